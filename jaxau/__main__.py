@@ -1,0 +1,6 @@
+"""`python -m jaxau`."""
+
+from jaxau.cli.main import main
+
+if __name__ == "__main__":
+    main()

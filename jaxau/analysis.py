@@ -1,0 +1,184 @@
+"""Running models on new recordings: frames, events and summaries."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from jaxau import events
+from jaxau.data import InputError, Recording, Task, sorted_aus, subject_key
+from jaxau.features import pictures
+from jaxau.features.extraction import neutral_sources, with_neutral
+from jaxau.features.recipes import LBP, Gabor, Recipe, Table, Traces
+from jaxau.io.files import existing
+from jaxau.io.manifest import Source, Study
+from jaxau.io.tables import read_tables
+from jaxau.models import builtin
+from jaxau.models.base import Model, Prediction, frame_table
+
+__all__ = ["Analysis", "analyse"]
+
+Views = dict[tuple[str, Task], tuple[Model, Recording]]
+"""One recording as each model sees it, already projected."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Analysis:
+    """All predictions for one recording. `geometric` says that they rest on geometric estimates."""
+
+    source: Source
+    recording: Recording
+    predictions: Mapping[tuple[str, Task], Prediction]
+    geometric: bool = False
+
+    def __repr__(self) -> str:
+        face = f"a face in {self.recording.face.mean():.1%}"
+        kind = " (geometric estimates, not FACS intensities)" if self.geometric else ""
+        return f"{self.recording.name}: {len(self.recording)} frames, {face}, {len(self.events)} events{kind}"
+
+    def _repr_html_(self) -> str:
+        return self.events.to_html(index=False, max_rows=30, float_format="%.3f")
+
+    @property
+    def frames(self) -> pd.DataFrame:
+        """A row for each frame."""
+        return frame_table(self.recording, dict(self.predictions))
+
+    @functools.cached_property
+    def events(self) -> pd.DataFrame:
+        """A row for each event. `unit` names what `peak` and the speeds are measured in."""
+        rows = []
+        for (au, task), found in self.predictions.items():
+            if task != "phase" or self.recording.time is None or found.probabilities is None:
+                continue
+            graded = self.predictions.get((au, "intensity"))
+            if graded is not None:
+                level, unit = graded.values, "intensity"
+            elif found.level is not None:
+                level, unit = found.level, "geometric estimate" if self.geometric else "trace"
+            else:
+                resting = found.score[(found.values == 0) & np.isfinite(found.score)]
+                level, unit = found.score - (np.median(resting) if len(resting) else 0), "ordinal score"
+            listed = events.find_events(found.values, self.recording.time, level, 1 - found.probabilities[:, 0], graded is not None)
+            rows += [{"recording": self.recording.name, "au": au, "unit": unit} | event for event in listed]
+        return pd.DataFrame(rows, columns=[*events.COLUMNS, "unit"])
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """A row for each AU: its rate, phase durations, peak, speeds and co-occurrence."""
+        time, face = self.recording.time, self.recording.face
+        seconds = 0 if time is None else np.diff(events.frame_edges(time))[face].sum()
+        table = events.summarise(self.events, sorted_aus(au for au, task in self.predictions if task == "phase"), seconds)
+        table.insert(0, "face_share", face.mean())
+        table.insert(0, "recording", self.recording.name)
+        return table
+
+
+def _views(recording: Recording, recipe: Recipe, models: Sequence[Model]) -> Views:
+    chosen = models or builtin.segmenters(recording, recipe)
+    return {(m.au, m.task): (m, recording.replace(features=m.project(m.features_of(recording)), columns=())) for m in chosen}
+
+
+def _table_views(source: Source, models: Sequence[Model]) -> list[Views]:
+    tables = read_tables(source.path, source.fps, source.face)
+    for model in models:
+        trained = getattr(model.recipe or Table(), "tool", "picture")
+        if trained == "picture" or (trained != tables[0].tool and Table().tool not in (trained, tables[0].tool)):
+            raise InputError(f"{source.path} is {tables[0].tool} input, but the {model.au} model was trained on {trained} input. Give it the same kind.")
+    recordings = [t.recording if len(tables) > 1 else t.recording.replace(name=source.name) for t in tables]
+    return [_views(recording, Table(tables[0].tool), models) for recording in recordings]
+
+
+def _picture_views(source: Source, models: Sequence[Model]) -> list[Views]:
+    groups: dict[Recipe, list[Model]] = {} if models else {Traces(): []}
+    for model in models:
+        groups.setdefault(model.recipe, []).append(model)
+    views: Views = {}
+    aligned = {recipe: group for recipe, group in groups.items() if isinstance(recipe, LBP | Gabor)}
+    for recipe in (recipe for recipe in groups if recipe not in aligned):
+        views |= _views(pictures.tracked_features(source, recipe), recipe, groups[recipe])
+    if aligned:
+        widths = {}
+
+        def reduce(group: list[Model], features: np.ndarray) -> np.ndarray:
+            parts = [model.project(features) for model in group]
+            widths.update({model: part.shape[1] for model, part in zip(group, parts)})
+            return np.hstack(parts)
+
+        reducers = {recipe: functools.partial(reduce, group) for recipe, group in aligned.items()}
+        for group, arrays in zip(aligned.values(), pictures.aligned_features(source, pictures.landmarks_of(source), reducers)):
+            recording = pictures.recording_of(source, **arrays)
+            parts = np.split(recording.features, np.cumsum([widths[model] for model in group])[:-1], axis=1)
+            views |= {(m.au, m.task): (m, recording.replace(features=part)) for m, part in zip(group, parts)}
+    return [views]
+
+
+def _read(source: Source, models: Sequence[Model]) -> list[tuple[Source, Views]]:
+    existing(source.path)
+    found = _table_views(source, models) if source.is_table else _picture_views(source, models)
+    for views in found:
+        model, recording = next(iter(views.values()))
+        if not recording.face.any() and not source.is_table:
+            hint = "Check the landmarks' units" if source.landmarks is not None else "If it lies on its side, give --rotate; else check --face"
+            raise InputError(f"{source.path}: no face in any of its {len(recording)} frames. {hint}.")
+        for key, (model, recording) in views.items():
+            if recording.time is None and key[1] == "phase" and (rate := getattr(model, "rate", None)):
+                recording = recording.replace(time=recording.frame / rate)
+            views[key] = (model, with_neutral(recording, source))
+    return [(source, views) for views in found]
+
+
+def _finish(person: Sequence[tuple[Source, Views]], neutrals: Sequence[tuple[Source, Views]]) -> Iterator[Analysis]:
+    results: list[dict[tuple[str, Task], Prediction]] = [{} for _ in person]
+    for key in dict.fromkeys(key for _, views in person for key in views):
+        having = [(i, views[key]) for i, (_, views) in enumerate([*person, *neutrals]) if key in views]
+        predicted = having[0][1][0].finish([recording.replace(subject="person") for _, (_, recording) in having])
+        for (i, _), prediction in zip(having, predicted):
+            if i < len(person):
+                results[i][key] = prediction
+    for (source, views), predictions in zip(person, results):
+        keys = sorted(views, key=lambda key: (int(key[0][2:]), key[1] != "phase"))
+        seen = [recording for _, recording in views.values()]
+        recording = next((r for r in seen if r.time is not None), seen[0]).replace(face=np.any([r.face for r in seen], axis=0))
+        for au, task in keys:
+            if task == "intensity" and (au, "phase") in predictions:
+                values = events.reconcile(predictions[au, "phase"].values, predictions[au, task].values, recording.time)
+                predictions[au, task] = predictions[au, task]._replace(values=values)
+        yield Analysis(source, recording, {key: predictions[key] for key in keys}, isinstance(views[keys[0]][0].recipe, Traces))
+
+
+def _raise(source: Source, error: InputError) -> None:
+    raise error
+
+
+def analyse(study: Study, models: Sequence[Model] = (), on_error: Callable[[Source, InputError], None] = _raise) -> Iterator[Analysis]:
+    """Predict for each recording, streaming its pictures. With no `models`, the built-in segmenter runs.
+
+    Recordings with the same subject are calibrated together. `on_error` hears of each recording
+    that cannot be used; if it returns, the others go on.
+    """
+    keys = [(model.au, model.task) for model in models]
+    for au, task in {key for key in keys if keys.count(key) > 1}:
+        raise InputError(f"Two models predict the {task} of {au}. Give only one.")
+    people: dict[object, list[Source]] = {}
+    for source in study:
+        people.setdefault(subject_key(source.subject) if source.subject else source, []).append(source)
+    for sources in people.values():
+        read = []
+        for source in sources:
+            try:
+                read += _read(source, models)
+            except InputError as error:
+                on_error(source, error)
+        # Several faces or inputs in one table are several people, unless the user says otherwise.
+        together = sources[0].subject and not any(".face" in next(iter(views.values()))[1].name for _, views in read)
+        neutrals = None
+        for person in [read] if together and read else [[entry] for entry in read]:
+            try:
+                if neutrals is None:
+                    neutrals = [entry for source in neutral_sources(sources) for entry in _read(source, models)]
+                yield from _finish(person, neutrals)
+            except InputError as error:
+                on_error(person[0][0], error)

@@ -1,0 +1,90 @@
+"""Small array helpers that the numerical routines share."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def precise(function: Callable[P, T]) -> Callable[P, T]:
+    """Run `function` with full float32 products, which GPUs and TPUs otherwise round."""
+
+    @functools.wraps(function)
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
+        with jax.default_matmul_precision("highest"):
+            return function(*args, **kwargs)
+
+    return wrapped
+
+
+def static(default: Any = dataclasses.MISSING) -> Any:
+    """A dataclass field that decides shapes or control flow, so JAX does not trace it."""
+    return dataclasses.field(default=default, metadata={"static": True})
+
+
+def on_accelerator() -> bool:
+    """Whether JAX computes on a GPU or TPU by default."""
+    return jax.default_backend() != "cpu"
+
+
+def bucket(size: int, least: int = 64, steps: int = 1) -> int:
+    """Round a length up to one of `steps` sizes per doubling, so that few shapes are compiled.
+
+    >>> bucket(700), bucket(700, steps=4), bucket(3)
+    (1024, 768, 64)
+    """
+    size = max(size, least)
+    unit = max(2 ** ((size - 1).bit_length() - 1) // steps, 1)
+    return -(-size // unit) * unit
+
+
+def pad(array: np.ndarray, size: int, fill: Any = 0) -> np.ndarray:
+    """Lengthen the first axis to `size`."""
+    if len(array) == size:
+        return array
+    return np.concatenate([array, np.full((size - len(array), *array.shape[1:]), fill, array.dtype)])
+
+
+def masked_mean(values: Array, mask: Array) -> Array:
+    """Mean of the rows of `values` where `mask` holds; zero if it never does."""
+    weight = mask.astype(values.dtype)
+    return jnp.tensordot(weight, values, 1) / jnp.maximum(weight.sum(), 1)
+
+
+def map_blocks(function: Callable[[Array], Array], rows: Array, size: int) -> Array:
+    """Apply a row-wise `function` to `size` rows at a time, which bounds its working memory."""
+    count = len(rows)
+    if count <= size:
+        return function(rows)
+    filled = jnp.pad(rows, [(0, -count % size)] + [(0, 0)] * (rows.ndim - 1))
+    result = jax.lax.map(jax.checkpoint(function), filled.reshape(-1, size, *rows.shape[1:]))
+    return result.reshape(-1, *result.shape[2:])[:count]
+
+
+def sample_evenly(key: Array, group: Array, num_groups: int, count: int) -> tuple[Array, Array]:
+    """Draw `count` rows without replacement, equally from each group while it lasts.
+
+    Args:
+        key: Random key.
+        group: Each row's group, negative for rows never to draw, (N,).
+        num_groups: Number of groups.
+        count: Rows to draw.
+
+    Returns:
+        Row indices, (count,), and which are real. When rows run out, the rest repeat real ones.
+    """
+    order = jnp.argsort(jax.random.uniform(key, group.shape))
+    member = group[order][None, :] == jnp.arange(num_groups)[:, None]
+    turn = jnp.where(member, jnp.cumsum(member, axis=1), 0).sum(0)
+    ranked = order[jnp.argsort(jnp.where(turn > 0, turn, len(group) + 1))]
+    available = member.sum()
+    slot = jnp.arange(count)
+    return ranked[slot % jnp.maximum(available, 1)], slot < available

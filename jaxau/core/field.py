@@ -1,0 +1,240 @@
+"""The conditional (ordinal) random field: potentials, loss and staged training.
+
+Recordings lie end to end in one chain of N frames, so nothing is padded to the longest. The field
+sees features only through `heads` (H, N): row 0 is the ordinal score f, and with `state_term` the
+last S rows are a linear term for each state.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxau.core import chain, laplacian, ordinal
+from jaxau.core.arrays import masked_mean, precise
+from jaxau.core.lbfgs import LBFGS, Info
+
+__all__ = ["Chain", "Params", "Penalties", "Spec", "initial", "loss", "potentials", "train"]
+
+_FORBIDDEN = -30.0  # finite, so that labels around an uncoded frame always have a path
+_STRIDE = 6.0  # edge terms have little curvature, so the solver sees them scaled down
+STATIC, EDGES, JOINT = range(3)
+
+
+@dataclasses.dataclass(frozen=True)
+class Spec:
+    """Which terms the field has.
+
+    Attributes:
+        levels: Ordinal level of each state.
+        ordinal: Score nodes by the probit likelihood; without it the field is a plain CRF.
+        state_term: Add a linear term for each state.
+        edge: What weighs a step: "score" (signed change of f, Eq. 7), "features" (absolute change
+            of each feature, Eq. 4) or "none".
+        transition_bias: Add a constant for each pair of states.
+        parallel: Use the associative scan and batch lanes, as suits an accelerator.
+        complete: Every real frame has a label, and all others trail them.
+    """
+
+    levels: tuple[int, ...] = ordinal.PHASE_LEVELS
+    ordinal: bool = True
+    state_term: bool = False
+    edge: str = "score"
+    transition_bias: bool = False
+    parallel: bool = False
+    complete: bool = False
+
+    @property
+    def num_levels(self) -> int:
+        return max(self.levels) + 1
+
+    def level_of(self, labels: Array) -> Array:
+        """Levels of states; -1 stays -1."""
+        return jnp.where(labels >= 0, jnp.asarray(self.levels)[labels], -1)
+
+
+class Params(NamedTuple):
+    """Weights (H, D), region logits (R,), free thresholds (L - 1,) and the chain's own terms."""
+
+    weights: Array
+    regions: Array
+    bounds: Array
+    state_bias: Array  # (S,)
+    edge: Array  # (S, S, E)
+    transition: Array  # (S, S)
+
+
+class Chain(NamedTuple):
+    """How N frames connect."""
+
+    link: Array  # the frame continues the one before, (N,)
+    evidence: Array  # its features can be trusted, (N,)
+    allowed: Array  # legal steps, (S, S); a state with none is never used
+    change: Array  # absolute change of each feature from the frame before, (N, E), or (N, 0)
+
+
+class Penalties(NamedTuple):
+    """The weights of Eq. 10: on the Laplacian, the kernel weights and all other parameters."""
+
+    laplacian: Array
+    ridge: Array
+    other: Array
+
+
+def _node(spec: Spec, params: Params, heads: Array, frames: Chain) -> Array:
+    """(S, N)."""
+    node = jnp.zeros((len(spec.levels), heads.shape[1]), heads.dtype)
+    if spec.ordinal:
+        by_level = ordinal.log_probabilities(heads[0], ordinal.thresholds(params.bounds)).T
+        node += jnp.stack([by_level[level] for level in spec.levels])
+    if spec.state_term:
+        node += heads[-len(spec.levels) :] + params.state_bias[:, None]
+    unused = jnp.where(frames.allowed.any(1), 0, _FORBIDDEN)
+    return jnp.where(frames.evidence[None], node, 0) + unused[:, None]
+
+
+@precise
+def potentials(spec: Spec, params: Params, heads: Array, frames: Chain) -> tuple[Array, Array]:
+    """Node (N, S) and edge (N - 1, S, S) scores for `jaxau.core.chain` (Eq. 2).
+
+    Frames without evidence score nothing, and no difference is taken across them.
+    """
+    bias = params.transition if spec.transition_bias else jnp.zeros_like(params.transition)
+    # One product of per-step features with weights: its gradient is then a product too.
+    steps, weights = [frames.link[None, 1:].astype(heads.dtype)], [jnp.where(frames.allowed, bias, _FORBIDDEN)[..., None]]
+    if spec.edge != "none":
+        change = jnp.diff(heads[:1]) if spec.edge == "score" else frames.change[1:].T
+        steps.append(jnp.where((frames.link[1:] & frames.evidence[1:] & frames.evidence[:-1])[None], change, 0))
+        weights.append(params.edge)
+    edge = jnp.concatenate(weights, axis=2) @ jnp.concatenate(steps)
+    return _node(spec, params, heads, frames).T, edge.transpose(2, 0, 1)
+
+
+def _chain_cost(spec: Spec, params: Params, heads: Array, frames: Chain, labels: Array) -> Array:
+    node, edge = potentials(spec, params, heads, frames)
+    mask = labels >= 0 if spec.complete else None
+    return -chain.log_likelihood(node, edge, labels, mask, parallel=spec.parallel, complete=spec.complete)
+
+
+def _static_cost(spec: Spec, params: Params, heads: Array, frames: Chain, labels: Array) -> Array:
+    """The chain's cost when no edge scores anything."""
+    log_probability = jax.nn.log_softmax(_node(spec, params, heads, frames), axis=0)
+    chosen = labels[None] == jnp.arange(len(spec.levels))[:, None]
+    return -jnp.where(chosen & frames.evidence[None], log_probability, 0).sum()
+
+
+def _lane_by_lane(cost: Callable[..., Array]) -> Callable[..., Array]:
+    """Make `vmap` loop over `cost(moving, fixed)`: on CPU a batched scan is slower than many scans."""
+    with_gradient = jax.custom_batching.sequential_vmap(jax.value_and_grad(cost))
+    wrapped = jax.custom_vjp(cost)
+    wrapped.defvjp(with_gradient, lambda gradient, scale: (jax.tree.map(lambda g: scale * g, gradient), None))
+    return wrapped
+
+
+@precise
+def loss(
+    spec: Spec,
+    params: Params,
+    heads: Array,
+    frames: Chain,
+    labels: Array,
+    penalties: Penalties,
+    shrink: Array,
+    static: Array | bool = False,
+) -> Array:
+    """Negative log-likelihood per coded frame, plus the penalties (Eq. 5 and 10).
+
+    Args:
+        spec: The field's terms.
+        params: Its parameters.
+        heads: The features projected by `params`, (H, N).
+        frames: How frames connect.
+        labels: States, -1 where not coded or held out, (N,).
+        penalties: Their weights.
+        shrink: How hard the ridge acts on each column of `params.weights`, (D,).
+        static: Treat frames as independent, as the first training stage does.
+    """
+
+    def cost(moving: tuple[Params, Array], fixed: tuple[Chain, Array, Array]) -> Array:
+        (params, heads), (frames, labels, alone) = moving, fixed
+        arguments = (spec, params, heads, frames, labels)
+        if isinstance(static, bool):
+            return (_static_cost if static else _chain_cost)(*arguments)
+        return lax.cond(alone, lambda: _static_cost(*arguments), lambda: _chain_cost(*arguments))
+
+    lanes = cost if spec.parallel else _lane_by_lane(cost)
+    total = lanes((params, heads), (frames, labels, jnp.asarray(static))) / jnp.maximum((labels >= 0).sum(), 1)
+    if spec.ordinal:
+        level = jnp.where(frames.evidence, spec.level_of(labels), -1)
+        total += penalties.laplacian * laplacian.penalty(heads[0], level, spec.num_levels)
+    centred = params.regions - params.regions.mean() if params.regions.size else params.regions
+    rest = (centred, params.state_bias, params.edge, params.transition)
+    total += penalties.other * sum((part**2).sum() for part in rest)
+    return total + penalties.ridge * (params.weights**2 @ shrink).sum()
+
+
+@precise
+def initial(spec: Spec, features: Array, labels: Array, num_regions: int = 0, num_changes: int = 1) -> Params:
+    """The KLPP start: f scaled to unit noise, with thresholds between the levels' means."""
+    states, dtype = len(spec.levels), features.dtype
+    weights = jnp.zeros((spec.ordinal + spec.state_term * states, features.shape[1]), dtype)
+    bounds = jnp.arange(spec.num_levels - 1, dtype=dtype)
+    if spec.ordinal:
+        level = spec.level_of(labels)
+        direction = laplacian.klpp(features, level, spec.num_levels, ridge=1e-2)
+        score, member = features @ direction, jax.nn.one_hot(level, spec.num_levels, dtype=dtype)
+        means = score @ member / jnp.maximum(member.sum(0), 1)
+        within = masked_mean((score - member @ means) ** 2, level >= 0)
+        noise = jnp.sqrt(within + 0.05 * masked_mean(score**2, level >= 0) + 1e-30)
+        weights = weights.at[0].set(direction / noise)
+        bounds = lax.cummax((means[1:] + means[:-1]) / (2 * noise)) + 0.1 * bounds
+    return Params(
+        weights,
+        jnp.zeros(num_regions, dtype),
+        ordinal.unconstrained(bounds),
+        jnp.zeros(states, dtype),
+        jnp.zeros((states, states, num_changes), dtype),
+        jnp.zeros((states, states), dtype),
+    )
+
+
+def train(
+    spec: Spec,
+    project: Callable[[Params], Array],
+    params: Params,
+    frames: Chain,
+    labels: Array,
+    penalties: Penalties,
+    shrink: Array,
+    steps: tuple[int, ...] = (40, 20, 80),
+    first: int = STATIC,
+    tolerance: float = 1e-4,
+) -> tuple[Params, Info]:
+    """The paper's three stages: nodes alone, then edges alone, then all together (Section 3.3).
+
+    `project` gives the heads for some parameters, and `steps` the most evaluations in each stage;
+    one number alone runs only the first stage, and `first` skips stages. See `loss` for the rest. `vmap` this over `labels`
+    for folds and over `penalties` for a sweep: all lanes share each product with the features.
+    """
+
+    def rescaled(params: Params, factor: float) -> Params:
+        return params._replace(edge=params.edge * factor, transition=params.transition * factor)
+
+    def stage(params: Params, plan: tuple[Array, Array]) -> tuple[Params, Info]:
+        number, most = plan
+        nodes, edges = number != EDGES, number != STATIC
+        moves = Params(nodes, nodes, nodes, jnp.asarray(True), edges, edges)
+        static = number == STATIC if first == STATIC and len(steps) > 1 else first == STATIC
+
+        def objective(trial: Params) -> Array:
+            trial = jax.tree.map(jnp.where, moves, rescaled(trial, _STRIDE), params)
+            return loss(spec, trial, project(trial), frames, labels, penalties, shrink, static)
+
+        found, info = LBFGS(objective, most, tolerance).run(rescaled(params, 1 / _STRIDE))
+        return rescaled(found, _STRIDE), info
+
+    params, info = lax.scan(stage, params, (jnp.arange(first, len(steps)), jnp.asarray(steps[first:])))
+    return params, Info(info.value[-1], info.steps.sum(), info.status[-1])

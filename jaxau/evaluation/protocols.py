@@ -1,0 +1,133 @@
+"""Testing on people that training never saw."""
+
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+from jax import Array
+from tqdm.auto import tqdm
+
+from jaxau.data import Dataset, InputError, Task, au_name, subject_key
+from jaxau.evaluation.folds import Folds, assign_folds
+from jaxau.evaluation.result import HEADLINES, MEAN, Outcome, Result
+from jaxau.models.base import Job, Method, Model
+
+Aus = str | Sequence[str] | None
+
+
+class Trial(NamedTuple):
+    """A training job and the recordings that test it."""
+
+    job: Job
+    fold: int
+    test: Dataset
+
+
+def chosen_aus(data: Dataset, task: Task, au: Aus) -> list[str]:
+    """The AUs asked for, or else all that are active somewhere in the labels."""
+    if au:
+        return list(dict.fromkeys(map(au_name, [au] if isinstance(au, str) else au)))
+    coded = data.aus(task)
+    active = [name for name in coded if any((r.target(name, task) > 0).any() for r in data)]
+    if not active:
+        found = f"{', '.join(coded)} only as neutral" if coded else f"no column like AU12_{task}"
+        raise InputError(f"There are no {task} labels to learn from: the labels have {found}. Code some events with their {task}.")
+    if len(active) < len(coded):
+        warnings.warn(f"Left out, as never active: {', '.join(a for a in coded if a not in active)}.", stacklevel=2)
+    return active
+
+
+def _job_key(key: Array, au: str, fold: int = 0) -> Array:
+    return jax.random.fold_in(jax.random.fold_in(key, int(au[2:])), fold)
+
+
+def train(key: Array, config: Method, data: Dataset, au: Aus = None, progress: bool = False) -> list[Model]:
+    """A model for each AU, from all the data."""
+    jobs = [Job(_job_key(key, name), data.coded(name, config.task), name) for name in chosen_aus(data, config.task, au)]
+    return [model for model, _ in tqdm(config.fit_all(jobs), "training", len(jobs), disable=None if progress else True)]
+
+
+def trials(key: Array, data: Dataset, task: Task, au: Aus = None, folds: Folds = None) -> list[Trial]:
+    """For each AU and test fold, a job on the other folds, the next of which validates."""
+    found = []
+    for name in chosen_aus(data, task, au):
+        coded = data.coded(name, task)
+        fold_of = assign_folds(coded, name, task, folds)
+        count = max(fold_of.values()) + 1
+        for fold in range(count):
+            test, validation = ([s for s, f in fold_of.items() if f == k % count] for k in (fold, fold + 1))
+            rest = coded.select(set(fold_of) - set(test))
+            job = Job(_job_key(key, name, fold), rest, name, validation if count > 2 else None)
+            found.append(Trial(job, fold, coded.select(test)))
+    return found
+
+
+def _run(config: Method, planned: Sequence[Trial], name: str, progress: bool) -> Result:
+    outcomes, examples, infos = [], [], {}  # type: ignore[var-annotated]
+    fitted = tqdm(config.fit_all([trial.job for trial in planned]), name, len(planned), disable=None if progress else True)
+    for (model, info), (job, fold, test) in zip(fitted, planned):
+        infos.setdefault((name, job.au), []).append(info)
+        examples += [model] * (fold == 0)
+        unlabelled = [r.replace(labels={}) for r in test]
+        for recording, prediction in zip(test, model.predict(unlabelled)):
+            true = recording.target(job.au, config.task)
+            true = true if config.zeros else np.where(true > 0, true, np.nan)
+            if not np.isnan(true).all():
+                outcomes.append(Outcome(name, job.au, fold, recording, true, prediction))
+    return Result(config.task, outcomes, {name: config}, infos, examples)
+
+
+def cross_validate(
+    key: Array, config: Method, data: Dataset, au: Aus = None, folds: Folds = None, *, name: str = "model", progress: bool = False
+) -> Result:
+    """Subject-wise cross-validation of one method.
+
+    Args:
+        key: Random key.
+        config: The method.
+        data: Recordings with labels.
+        au: One AU or several; by default all that have labels.
+        folds: How many, or each subject's; see `assign_folds`.
+        name: What to call the method in the tables.
+        progress: Show a progress bar on a terminal.
+    """
+    return _run(config, trials(key, data, config.task, au, folds), name, progress)
+
+
+def cross_dataset(
+    key: Array, config: Method, data: Dataset, test: Dataset, au: Aus = None, *, name: str = "model", progress: bool = False
+) -> Result:
+    """Train on all of `data` and test on all of `test`, for the AUs that both have."""
+    for subject in {subject_key(s) for s in data.subjects} & {subject_key(s) for s in test.subjects}:
+        raise InputError(f"Subject {subject} is in both studies. Remove them from one, or rename them if they are two people.")
+    task = config.task
+    aus = [a for a in chosen_aus(data, task, au) if au or a in test.aus(task)]
+    if not aus:
+        raise InputError(f"The two studies have {task} labels for no AU in common.")
+    planned = [Trial(Job(_job_key(key, a), data.coded(a, task), a), 0, test.coded(a, task)) for a in aus]
+    return _run(config, planned, name, progress)
+
+
+def learning_curve(
+    key: Array, config: Method, data: Dataset, au: Aus = None, folds: Folds = None, sizes: Sequence[int] | None = None
+) -> pd.DataFrame:
+    """Scores on unseen people against the number of coded clips trained on, with 95% intervals.
+
+    Each fold draws its clips at random from those with an event, and larger sets contain smaller.
+    """
+    planned, task = trials(key, data, config.task, au, folds), config.task
+    pools = [[r for r in job.data if (r.target(job.au, task) > 0).any()] for job, *_ in planned]
+    pools = [[pool[i] for i in np.asarray(jax.random.permutation(t.job.key, len(pool)))] for t, pool in zip(planned, pools)]
+    most, tables = min(map(len, pools)), []
+    for size in sizes or sorted({2**i for i in range(most.bit_length())} | {most}):
+        if not 1 <= size <= most:
+            raise InputError(f"A fold has only {most} training clips with an event, so {size} cannot be drawn.")
+        smaller = [
+            t._replace(job=t.job._replace(data=Dataset(pool[:size], data.recipe), validation=None)) for t, pool in zip(planned, pools)
+        ]
+        table = _run(config, smaller, "model", False).intervals
+        tables.append(table[(table.au == MEAN) & table.score.isin(HEADLINES[task])].assign(clips=size))
+    return pd.concat(tables, ignore_index=True)[["clips", "score", "value", "low", "high"]]

@@ -1,0 +1,118 @@
+"""From frame phases to timed events."""
+
+import numpy as np
+import pandas as pd
+
+from jaxau.data import APEX, GRADES, OFFSET, ONSET, frame_rate
+
+__all__ = ["COLUMNS", "event_spans", "find_events", "summarise"]
+
+COLUMNS = (
+    *("recording", "au", "start", "apex_start", "apex_end", "end", "peak", "grade"),
+    *("onset_speed", "offset_speed", "confidence", "cut_off"),
+)
+LONGEST_BRIDGE = 1.0
+"""An event goes on across frames with no face for at most this many seconds."""
+
+
+def runs(values: np.ndarray) -> list[tuple[int, int]]:
+    """Start and stop of each run of equal values.
+
+    >>> runs(np.array([0, 0, 2, 2, 2, 0]))
+    [(0, 2), (2, 5), (5, 6)]
+    """
+    edges = [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist(), len(values)]
+    return list(zip(edges, edges[1:])) if len(values) else []
+
+
+def frame_edges(time: np.ndarray) -> np.ndarray:
+    """When each frame begins, and when the last one ends, (T + 1,)."""
+    return np.append(time, time[-1] + 1 / (frame_rate(time) or 25))
+
+
+def event_spans(phase: np.ndarray, time: np.ndarray | None = None) -> list[tuple[int, int]]:
+    """Start and stop of each run of non-neutral frames. With `time`, short runs of NaN are bridged."""
+    active = phase > 0
+    spans: list[tuple[int, int]] = []
+    for start, stop in (run for run in runs(active) if active[run[0]]):
+        if spans and time is not None:
+            end = spans[-1][1]
+            if np.isnan(phase[end:start]).all() and time[start] - time[end] <= LONGEST_BRIDGE:
+                start = spans.pop()[0]
+        spans.append((start, stop))
+    return spans
+
+
+def grade(intensity: float) -> str:
+    """The FACS letter nearest an active intensity."""
+    return GRADES[int(np.clip(intensity + 0.5, 1, 5)) - 1]
+
+
+def reconcile(phase: np.ndarray, intensity: np.ndarray, time: np.ndarray | None) -> np.ndarray:
+    """Intensities that agree with the phases: 0 when neutral, at least grade A otherwise, highest at the apex."""
+    result = np.where(phase > 0, np.fmax(intensity, 0.5), phase * 0)
+    for start, stop in event_spans(phase, time):
+        apex = result[start:stop][phase[start:stop] == APEX]
+        if len(apex):
+            result[start:stop] = np.minimum(result[start:stop], apex.max())
+    return result
+
+
+def find_events(
+    phase: np.ndarray, time: np.ndarray, level: np.ndarray, confidence: np.ndarray, graded: bool = False
+) -> list[dict[str, object]]:
+    """The events of one AU, with the `COLUMNS` from `start` on.
+
+    Args:
+        phase: Phase of each frame, NaN where there is no face.
+        time: Seconds.
+        level: How far each frame is from neutral; peaks and speeds are in its unit.
+        confidence: Probability that each frame is not neutral.
+        graded: `level` is a FACS intensity.
+    """
+    edges, events = frame_edges(time), []
+    for start, stop in event_spans(phase, time):
+        inside, height = phase[start:stop], np.where(np.isnan(phase[start:stop]), np.nan, level[start:stop])
+        apex = start + np.flatnonzero(inside == APEX)
+        if len(apex):
+            first, last = apex[0], apex[-1] + 1
+        else:  # the apex is the instant at which onset turns into offset
+            first = last = start + int(np.append(inside == OFFSET, True).argmax())
+        peak = np.nanmax(height)
+        rise, fall = edges[first] - edges[start], edges[stop] - edges[last]
+        seen_before = start > 0 and not np.isnan(phase[start - 1])
+        seen_after = stop < len(phase) and not np.isnan(phase[stop])
+        event: dict[str, object] = dict(zip(COLUMNS[2:6], edges[[start, first, last, stop]].round(3)))
+        event |= {
+            "peak": peak,
+            "grade": grade(peak) if graded else "",
+            "onset_speed": peak / rise if rise and seen_before and inside[0] == ONSET else np.nan,
+            "offset_speed": peak / fall if fall and seen_after and inside[-1] == OFFSET else np.nan,
+            "confidence": confidence[start:stop][inside > 0].mean(),
+            "cut_off": not (seen_before and seen_after),
+        }
+        events.append(event)
+    return events
+
+
+def summarise(events: pd.DataFrame, aus: list[str], seconds: float) -> pd.DataFrame:
+    """For each AU of one recording: rate, mean phase durations, peak, speeds and co-occurrence.
+
+    `seconds` is the time with a face. Durations leave out events that were cut off, and
+    `with_AUn` is the share of events that overlap an event of AUn.
+    """
+    rows = []
+    for au in aus:
+        own = events[events.au == au]
+        whole = own[~own.cut_off.astype(bool)]
+        row = {"au": au, "events": len(own), "per_minute": 60 * len(own) / seconds if seconds else np.nan}
+        for phase, start, end in zip(("onset", "apex", "offset"), COLUMNS[2:], COLUMNS[3:]):
+            row[f"{phase}_seconds"] = (whole[end] - whole[start]).astype(float).mean()
+        row |= {column: own[column].astype(float).mean() for column in ("peak", "onset_speed", "offset_speed")}
+        for name in aus:
+            other = events[events.au == name]
+            begun = np.searchsorted(other.start.to_numpy(float), own.end.to_numpy(float))
+            ended = np.searchsorted(other.end.to_numpy(float), own.start.to_numpy(float), side="right")
+            row[f"with_{name}"] = (begun > ended).mean() if len(own) and name != au else np.nan
+        rows.append(row)
+    return pd.DataFrame(rows)

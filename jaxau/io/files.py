@@ -1,0 +1,102 @@
+"""Opening files within limits, and writing them whole or not at all."""
+
+import contextlib
+import hashlib
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError
+
+import pandas as pd
+from defusedxml import DefusedXmlException, ElementTree
+
+from jaxau.data import InputError
+
+PathLike = str | os.PathLike[str]
+
+MOST_TABLE_BYTES = 4 * 2**30
+MOST_MARKUP_BYTES = 256 * 2**20
+MOST_XML_DEPTH = 64
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def existing(path: PathLike, most_bytes: int | None = None) -> Path:
+    """The path, once it is known to exist and be within `most_bytes`."""
+    path = Path(path)
+    if not path.exists():
+        raise InputError(f"{path}: no such file. Check the name and the folder.")
+    if most_bytes is not None:
+        check_size(path, path.stat().st_size, most_bytes)
+    return path
+
+
+def check_size(path: Path, size: int, most_bytes: int) -> None:
+    """Refuse contents past a limit."""
+    if size > most_bytes:
+        raise InputError(f"{path} is over the limit of {most_bytes >> 20} MB for such a file. Split it.")
+
+
+def safe_name(name: str) -> str:
+    """A name from a user's table as a plain file name that stays in its folder."""
+    return re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", name)[:180]
+
+
+def digest(path: Path) -> str:
+    """SHA-256 of a file's contents."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_xml(path: PathLike) -> Element:
+    """The root of an XML file, with entities refused and size and nesting limited."""
+    path, depth = existing(path, MOST_MARKUP_BYTES), 0
+    try:
+        with path.open("rb") as file:
+            parser = ElementTree.iterparse(file, events=("start", "end"))
+            for event, _ in parser:
+                depth += 1 if event == "start" else -1
+                if depth > MOST_XML_DEPTH:
+                    raise InputError(f"{path}: XML nested over the limit of {MOST_XML_DEPTH} levels.")
+    except (ParseError, DefusedXmlException, LookupError) as error:
+        raise InputError(f"{path} is not XML that can be read ({error}). Save it again.") from error
+    return parser.root
+
+
+@contextlib.contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """Give a hidden path to write to; it takes the place of `path` only once complete."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{secrets.token_hex(6)}.partial")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, f"could not be written ({error.strerror or error})", str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    """A table as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def guard(value: object) -> object:
+        return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+
+    text = {c: table[c].map(guard) for c in table if not pd.api.types.is_numeric_dtype(table[c])}
+    return table.assign(**text).to_csv(index=False, lineterminator="\n").encode()
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
+    """Write a file whole or not at all."""
+    with atomic(path) as partial:
+        partial.write_bytes(content)
+
+
+def write_csv(path: PathLike, table: pd.DataFrame) -> None:
+    """Write a table whole or not at all, with text kept as text."""
+    write_bytes(path, csv_bytes(table))

@@ -1,0 +1,38 @@
+"""Named arrays with a JSON description, in one file with no pickle."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxau.data import InputError
+from jaxau.io.files import MOST_TABLE_BYTES, PathLike, atomic, check_size, existing
+
+_HEADER = "header"
+
+
+def write_store(path: PathLike, header: Any, arrays: Mapping[str, np.ndarray], compress: bool = True) -> None:
+    """Write a NumPy `.npz` archive at exactly `path`, whole or not at all."""
+    members: dict[str, Any] = {_HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays}
+    with atomic(path) as partial, partial.open("wb") as file:
+        (np.savez_compressed if compress else np.savez)(file, **members)
+
+
+def read_store(path: PathLike) -> tuple[Any, dict[str, np.ndarray]]:
+    """The description and the arrays. Every member's checksum is verified."""
+    path = existing(path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            members = {} if size > MOST_TABLE_BYTES else {
+                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
+                for name in archive.namelist()
+            }
+            header = json.loads(members.pop(_HEADER).tobytes()) if members else None
+    except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, EOFError, OSError, RuntimeError, MemoryError) as error:
+        raise InputError(f"{path} is damaged, or is not a jaxau model file. Copy it again or train again.") from error
+    check_size(path, size, MOST_TABLE_BYTES)
+    return header, members

@@ -1,0 +1,1 @@
+"""Models. Each module offers `Config`, `Model`, `fit` and `predict`."""

@@ -1,0 +1,120 @@
+"""The built-in segmenter: a Lap-KCORF trained on simulated traces, for use before any coding."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxau.data import InputError, Recording, frame_rate, split_au
+from jaxau.events import event_spans
+from jaxau.features.recipes import Recipe, Table, Traces
+from jaxau.models import base, saving, traces
+from jaxau.models.corf.model import decode_each
+from jaxau.models.frames import interpolate, positions, regrid
+
+__all__ = ["Model", "segmenters"]
+
+FILE = Path(__file__).with_name("segmenter.jaxau")
+
+_LEAST_BY_TOOL = {"OpenFace": 0.5, "LibreFace": 0.5, "FaceReader": 0.5, "py-feat": 0.25, "MediaPipe": 0.1}
+_LEAST_TRAVEL = {"AU1": 0.014, "AU2": 0.014, "AU4": 0.012, "AU12": 0.035, "AU25": 0.02, "AU26": 0.03, "AU43": 0.012, "AU45": 0.025}
+"""The least geometric movement that counts, in distances between the outer eye corners: 1 to 3 mm."""
+
+_LONGEST_BLINK = 0.3  # seconds at half height; a longer closure in a video is AU43
+
+
+@functools.cache
+def _field() -> Any:
+    return saving.load(FILE)[0]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Model(base.Model):
+    """Segments one AU's trace. A movement lower than `least` is no event."""
+
+    least: float = 0.0
+
+    def encode(self, features: np.ndarray) -> np.ndarray:
+        return features
+
+    def project(self, features: np.ndarray) -> np.ndarray:
+        return features.astype(float)
+
+    def heights(self, recordings: Sequence[Recording]) -> tuple[list[np.ndarray], float, float]:
+        """One person's traces above their neutral level, their noise, and their larger events' height."""
+        rate = next((rate for r in recordings if (rate := frame_rate(r.time))), traces.RATE)
+        pooled = np.concatenate([r.features[r.evidence, 0] for r in recordings])
+        named = np.concatenate([r.features[r.evidence & r.neutral, 0] for r in recordings])
+        if not len(pooled):
+            return [np.zeros(len(r)) for r in recordings], 1.0, 1.0
+        sigma = traces.noise(pooled, rate)
+        if len(named):
+            rest = float(np.median(named))
+        elif isinstance(self.recipe, Traces) and self.au not in ("AU25", "AU26"):
+            rest = traces.usual_rest(pooled, rate, self.least / 4)
+        else:
+            rest = traces.lowest_rest(pooled, rate, sigma)
+        heights = []
+        for r in recordings:
+            good = np.flatnonzero(r.evidence)
+            x = np.interp(np.arange(len(r)), good, r.features[good, 0]) if len(good) else np.full(len(r), rest)
+            heights.append(x - (traces.blink_rest(x, rate, rest, sigma) if self.au == "AU45" else rest))
+        every = np.concatenate(heights)
+        steps = np.diff(np.unique(pooled))
+        grain = steps.min() if len(steps) > 4 else 0  # a rounded trace flickers by its last digit
+        sigma = max(sigma, self.least / 8, grain / 3, 0.004 * every.max(), 1e-6 * np.abs(pooled).max(), 1e-30)
+        high = every[every > 5 * sigma]
+        return heights, sigma, float(np.quantile(high, 0.8)) if len(high) else 5 * sigma
+
+    def describe(self, recordings: Sequence[Recording]) -> tuple[list[Recording], list[np.ndarray], float]:
+        """One person's recordings as the field sees them, and their heights and noise."""
+        heights, sigma, peak = self.heights(recordings)
+        even = [regrid(r.replace(features=h[:, None], evidence=np.ones(len(r), bool)), traces.RATE) for r, h in zip(recordings, heights)]
+        trusted = [regrid(r, traces.RATE).evidence for r in recordings]
+        described = [
+            r.replace(features=traces.describe(r.features[:, 0], sigma, peak), evidence=evidence, columns=(), time=None, frame=np.arange(len(r)))
+            for r, evidence in zip(even, trusted)
+        ]
+        return described, heights, sigma
+
+    def _counts(self, height: np.ndarray, time: np.ndarray, least: float) -> bool:
+        if not height.max() >= least:
+            return False
+        if not isinstance(self.recipe, Traces) or self.au not in ("AU43", "AU45"):
+            return True
+        return bool(np.ptp(time[height >= height.max() / 2]) < _LONGEST_BLINK) == (self.au == "AU45")
+
+    def finish(self, recordings: Sequence[Recording]) -> list[base.Prediction]:
+        for r in (r for r in recordings if r.time is None and len(r) > 1 and not r.neutral.all()):
+            raise InputError(f"{r.name} has no times, and the built-in segmenter works in seconds. Give --fps.")
+        field, predictions = _field(), []
+        described, heights, sigma = self.describe(recordings)
+        # Noise alone seldom rises this far, in a recording of this length.
+        silent = max(h.max() for h in heights) < sigma * (1.5 + np.sqrt(2 * np.log(sum(map(len, heights)) + 1)))
+        for r, height, even in zip(recordings, heights, field.predict(described)):
+            place, known = positions(r, traces.RATE), np.arange(len(even.values))
+            probabilities = interpolate(even.probabilities, known, place)
+            phase = decode_each(field.config, field.weights.allowed, field.weights.gain, [probabilities])[0].astype(float)
+            for start, stop in event_spans(phase):
+                if silent or r.time is None or not self._counts(height[start:stop], r.time[start:stop], max(self.least, 4 * sigma)):
+                    phase[start:stop], probabilities[start:stop] = 0, (1, 0, 0, 0)
+            score, level = (np.where(r.evidence, values, np.nan) for values in (interpolate(even.score, known, place), height))
+            predictions.append(base.Prediction(np.where(r.face, phase, np.nan), score, probabilities, even.thresholds, level))
+        return predictions
+
+
+def segmenters(recording: Recording, recipe: Recipe | None = None) -> list[Model]:
+    """A model for each AU trace among the recording's columns. `recipe` says where the traces came from."""
+    recipe = recipe or Table()
+    named = [(parts, column) for column in recording.columns if (parts := split_au(column))]
+    columns = {au: column for suffix in ("intensity", "") for (au, rest), column in named if rest == suffix}
+    if not columns:
+        raise InputError(
+            f"{recording.name} has no AU trace; its columns are {', '.join(recording.columns[:8])}. "
+            "Name a column like AU45, higher when more active, or give --model."
+        )
+    least = _LEAST_TRAVEL if isinstance(recipe, Traces) else dict.fromkeys(columns, _LEAST_BY_TOOL.get(getattr(recipe, "tool", ""), 0))
+    return [Model(au, "phase", recipe, (1,), (columns[au],), None, least[au]) for au in sorted(columns, key=lambda au: int(au[2:]))]

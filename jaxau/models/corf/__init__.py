@@ -1,0 +1,14 @@
+"""Lap-KCORF (Rudovic et al.) and its family: KCORF, Lap-CORF, CORF and the plain CRF.
+
+`fit` and `predict` work on datasets. Beneath them, `solve` and `infer` are pure functions of flat
+arrays that jit, vmap and shard; `plan(config, job).problem()` makes those arrays.
+"""
+
+from jaxau.models.base import fit, predict
+from jaxau.models.corf.arrays import Info, Problem, Weights, infer, solve
+from jaxau.models.corf.config import Config
+from jaxau.models.corf.inputs import encode
+from jaxau.models.corf.model import Model
+from jaxau.models.corf.problems import common_shape, plan
+
+__all__ = ["Config", "Info", "Model", "Problem", "Weights", "common_shape", "encode", "fit", "infer", "plan", "predict", "solve"]

@@ -1,0 +1,200 @@
+"""Training and inference as pure functions of flat arrays: they jit, vmap and shard."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxau.core import chain, field, kernels, subspace
+from jaxau.core.arrays import masked_mean, precise, sample_evenly
+from jaxau.core.calibration import People
+from jaxau.core.devices import LANE_AXIS
+from jaxau.core.field import Params, Penalties, Spec
+from jaxau.core.lbfgs import Info as SolverInfo
+from jaxau.data import APEX, NEUTRAL, OFFSET, ONSET
+from jaxau.models.corf import histograms, inputs
+from jaxau.models.corf.config import Config
+from jaxau.models.frames import Frames
+
+GRAMMAR = ((NEUTRAL, ONSET), (ONSET, APEX), (APEX, OFFSET), (OFFSET, NEUTRAL), (ONSET, OFFSET), (OFFSET, ONSET))
+
+
+class Problem(NamedTuple):
+    """One training job."""
+
+    key: Array  # as `jax.random.key_data`
+    frames: Frames
+    labels: Array  # states, -1 where not coded, (N,)
+    validation: Array  # frames that choose the penalties, (N,)
+    part: Array  # inner fold of each frame, (N,)
+
+
+class Weights(NamedTuple):
+    """Everything that training learns."""
+
+    encoder: inputs.Linear | inputs.Histogram
+    front: inputs.Front
+    bases: Array | None  # of the RBF kernel, (M, D); None for a linear field
+    width: Array
+    centre: Array  # subtracted from the kernel responses
+    params: Params
+    allowed: Array  # legal steps, (S, S)
+    gain: Array  # weight of each state's marginal in decoding, (S,)
+
+
+class Info(NamedTuple):
+    """The P penalty settings, the macro F1 of each on validation frames, the best, and the last solve."""
+
+    penalties: Penalties
+    validation_f1: Array
+    best: Array
+    solver: SolverInfo
+
+
+def allowed_steps(config: Config, labels: Array, link: Array) -> Array:
+    """The grammar and whatever else the labels contain, among the states that they contain."""
+    states = len(config.levels)
+    hot = jax.nn.one_hot(labels, states)
+    seen = hot.sum(0) > 0
+    if not config.grammar or config.task != "phase":
+        return seen[:, None] & seen[None]
+    rules = jnp.eye(states, dtype=bool).at[tuple(zip(*GRAMMAR))].set(True)
+    return (rules | (hot[:-1].T @ (hot[1:] * link[1:, None]) > 0)) & seen[:, None] & seen[None]
+
+
+def decode(config: Config, allowed: Array, gain: Array, probabilities: Array, link: Array) -> Array:
+    """The legal path of greatest weighted marginals."""
+    gain = jnp.where(allowed.any(1)[None], probabilities * gain[None], -1e3)
+    return chain.decode(gain, allowed, link, parallel=config.spec().parallel)
+
+
+def _infer(config: Config, weights: Weights, heads: Array, frames: field.Chain) -> tuple[Array, Array]:
+    spec = config.spec()
+    node, edge = field.potentials(spec, weights.params, heads, frames)
+    probabilities = chain.marginals(node, edge, parallel=spec.parallel)
+    if config.decoding == "marginal":
+        return decode(config, weights.allowed, weights.gain, probabilities, frames.link), probabilities
+    legal = weights.allowed[None] | ~frames.link[1:, None, None]
+    return chain.viterbi(node, jnp.where(legal, edge, -jnp.inf), parallel=spec.parallel), probabilities
+
+
+def _chain(spec: Spec, x: Array, z: Array, link: Array, people: People, allowed: Array) -> field.Chain:
+    change = jnp.abs(jnp.diff(z, axis=0, prepend=z[:1])) if spec.edge == "features" else x[:, :0]
+    return field.Chain(link, people.usable, allowed, change)
+
+
+def _responses(x: Array, bases: Array | None, width: Array) -> Array:
+    return x if bases is None else kernels.rbf(x, bases, width)
+
+
+@precise
+def infer(config: Config, weights: Weights, z: Array, link: Array, people: People) -> tuple[Array, Array, Array]:
+    """States (N,), their probabilities (N, S) and the ordinal score (N,) of encoded frames (N, Z)."""
+    x = inputs.apply(weights.front, z, link, people)
+    heads = weights.params.weights @ (_responses(x, weights.bases, weights.width) - weights.centre[None]).T
+    return *_infer(config, weights, heads, _chain(config.spec(), x, z, link, people, weights.allowed)), heads[0]
+
+
+def macro_f1(true: Array, predicted: Array, states: int) -> Array:
+    """Mean F1 over the states, on frames whose `true` is not -1."""
+    truth, guess = jax.nn.one_hot(true, states), jax.nn.one_hot(jnp.where(true >= 0, predicted, -1), states)
+    return (2 * (truth * guess).sum(0) / jnp.maximum((truth + guess).sum(0), 1)).mean()
+
+
+def _tune(
+    config: Config,
+    problem: Problem,
+    weights: Weights,
+    project: Callable[[Params], Array],
+    frames: field.Chain,
+    shrink: Array,
+    devices: int,
+) -> tuple[Params, Info]:
+    """Train every penalty setting in step, and keep the best on the validation frames."""
+    spec, states = config.spec(), len(config.levels)
+    grids = jnp.meshgrid(*(jnp.asarray(grid, jnp.float32) for grid in (config.laplacian, config.ridge, config.other)))
+    settings = Penalties(*(grid.ravel() for grid in grids))
+    train = functools.partial(field.train, spec, project, frames=frames, shrink=shrink)
+    seen, unseen = (jnp.where(problem.validation == held, problem.labels, -1) for held in (False, True))
+    count, own = len(settings.ridge), settings
+    if devices > 1:
+        share = -(-count // devices)
+        own = jax.tree.map(lambda grid: grid[(jax.lax.axis_index(LANE_AXIS) * share + jnp.arange(share)) % count], settings)
+    lanes, solver = jax.vmap(lambda p: train(weights.params, labels=seen, penalties=p, steps=config.steps))(own)
+
+    def judge(lane: tuple[Params, Array]) -> Array:
+        predicted = _infer(config, weights._replace(params=lane[0]), lane[1], frames)[0]
+        return macro_f1(unseen, predicted, states)
+
+    judged = (lanes, jax.vmap(project)(lanes))
+    scores = jax.vmap(judge)(judged) if spec.parallel else jax.lax.map(judge, judged)
+    if devices > 1:
+        lanes, solver, scores = jax.lax.all_gather((lanes, solver, scores), LANE_AXIS, tiled=True)
+        scores = scores[:count]
+    middle = jnp.abs(jnp.arange(len(scores)) - (len(scores) - 1) / 2)
+    best = jnp.argmax(scores - 1e-6 * middle)  # with nothing to choose by, take the middle
+    params, solver, penalties = jax.tree.map(lambda lane: lane[best], (lanes, solver, settings))
+    if config.refit:
+        params, solver = train(params, labels=problem.labels, penalties=penalties, steps=config.steps, first=field.JOINT)
+    return params, Info(settings, scores, best, solver)
+
+
+@precise
+def encode_training(config: Config, problem: Problem, narrow: bool) -> tuple[inputs.Linear | inputs.Histogram, inputs.Front, Array]:
+    """The encoder and the steps after it, fitted, and the problem's encoded frames (N, Z)."""
+    frames, level = problem.frames, config.spec().level_of(_fitted_labels(config, problem))
+    key = jax.random.wrap_key_data(problem.key)
+    encoder: inputs.Linear | inputs.Histogram
+    if config.uses_histograms(frames.features.ndim):
+        encoder, z = histograms.fit_score(key, config, frames, level, problem.part, narrow)
+    else:
+        train = frames.people.usable & (config.refit | ~problem.validation)
+        encoder = inputs.fit_linear(key, frames, train, config.pca, config.context, config.calibrate)
+        z = inputs.encode(encoder, frames.features)
+    return encoder, inputs.fit(z, frames.link, frames.people, level, config.calibrate, config.context), z
+
+
+def _fitted_labels(config: Config, problem: Problem) -> Array:
+    """The labels that may shape the features: without a refit, validation frames only choose."""
+    return jnp.where(problem.frames.people.usable & (config.refit | ~problem.validation), problem.labels, -1)
+
+
+@precise
+def solve(config: Config, problem: Problem, narrow: bool = False, lanes: int = 1) -> tuple[Weights, Info]:
+    """Train one model.
+
+    `narrow` promises uint8 histograms whose regions sum to at most 255. Inside `shard_map`,
+    `lanes` devices share the penalty settings.
+    """
+    key = jax.random.wrap_key_data(problem.key)
+    spec, frames, labels = config.spec(), problem.frames, _fitted_labels(config, problem)
+    link, people, states, coded = frames.link, frames.people, len(config.levels), labels >= 0
+    allowed = allowed_steps(config, jnp.where(config.refit | ~problem.validation, problem.labels, -1), link)
+    gain = jnp.where(jnp.arange(states) > 0, config.active_weight, 1.0)
+    if config.uses_histograms(frames.features.ndim) and not (config.calibrate or config.context):
+        project, start, shrink, to_encoder = histograms.joint_problem(key, config, spec, frames, labels, narrow)
+        heads = len(start.weights)
+        weights = Weights(to_encoder(start), inputs.Front(None, None), None, jnp.ones(()), jnp.zeros(heads), start, allowed, gain)
+        params, info = _tune(config, problem, weights, project, field.Chain(link, people.usable, allowed, link[:, None][:, :0]), shrink, lanes)
+        return weights._replace(encoder=to_encoder(params), params=params._replace(weights=jnp.eye(heads))), info
+
+    encoder, front, z = encode_training(config, problem, narrow)
+    x = inputs.apply(front, z, link, people)
+    bases, width, gram = None, jnp.ones(()), None
+    if config.kernel != "linear" and (config.context or isinstance(encoder, inputs.Linear)):
+        count = config.context_bases if config.context else config.num_bases
+        bases = x[sample_evenly(jax.random.fold_in(key, 1), labels, states, count)[0]]
+        width = config.width * 2 * bases.var(0).sum() + 1e-12
+        gram = _responses(bases, bases, width) if config.kernel_norm else None
+    responses = _responses(x, bases, width)
+    centre = masked_mean(responses, coded)
+    basis, shrink = subspace.whiten(responses - centre[None], coded, gram)
+    features = (responses - centre[None]) @ basis
+    steps = _chain(spec, x, z, link, people, allowed)
+    start = field.initial(spec, features, labels, num_changes=max(steps.change.shape[1], 1))
+    weights = Weights(encoder, front, bases, width, centre, start, allowed, gain)
+    params, info = _tune(config, problem, weights, lambda p: p.weights @ features.T, steps, shrink, lanes)
+    return weights._replace(params=params._replace(weights=params.weights @ basis.T)), info

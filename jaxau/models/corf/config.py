@@ -1,0 +1,122 @@
+"""The settings of the CORF family. Each method and the papers' preset are values of one `Config`."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from jaxau.core.arrays import on_accelerator, static
+from jaxau.core.field import Spec
+from jaxau.core.ordinal import PHASE_LEVELS
+from jaxau.data import InputError, Task
+from jaxau.models.base import Job, Method
+
+KERNELS = ("auto", "chi", "intersection", "rbf", "linear")
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Config(Method):
+    """The default is Lap-KCORF with every extension; `Config.paper()` has none.
+
+    Attributes:
+        laplacian: Weights to try on the Laplacian penalty (lambda 1 of Eq. 10).
+        ridge: Weights to try on the kernel weights (lambda 2).
+        other: Weights to try on the remaining parameters (lambda 3). Validation subjects choose
+            among all combinations of the three. New values never recompile.
+        active_weight: How much more the marginals of active phases count in decoding.
+        width: RBF width, as a multiple of the mean squared distance between bases.
+        task: "phase", or "intensity" for the six plain levels 0 to 5.
+        kernel: "chi", "intersection", "rbf" or "linear". "auto" is CHI for histograms, else RBF.
+        num_bases: Kernel bases, drawn evenly from the states.
+        context_bases: The same for the RBF kernel over context.
+        ordinal: False makes a plain CRF.
+        pca: Share of the variance that PCA keeps; None for no PCA unless features are wide.
+        calibrate: Take features relative to the person's neutral face.
+        context: Let each frame see its neighbours.
+        transition_bias: Learn a constant for each pair of states.
+        grammar: Allow only the steps of the phase grammar and those in the training labels.
+        state_term: Add a linear term for each state beside the ordinal one.
+        decoding: "viterbi", or "marginal" for the legal path of greatest summed marginals.
+        kernel_norm: The ridge is the kernel's norm, not the paper's |alpha|^2.
+        refit: After tuning, train on the training and validation subjects together.
+        zeros: Train and score on label 0 too. The intensity paper leaves it out.
+        steps: Most loss evaluations in each of the three training stages.
+        parallel: Use the associative scan. None chooses it on accelerators.
+    """
+
+    laplacian: tuple[float, ...] = (1e-3,)
+    ridge: tuple[float, ...] = (1e-4, 1e-3, 1e-2)
+    other: tuple[float, ...] = (1e-5,)
+    active_weight: float = 1.5
+    width: float = 1.0
+    task: Task = static("phase")
+    kernel: str = static("auto")
+    num_bases: int = static(300)
+    context_bases: int = static(128)
+    ordinal: bool = static(True)
+    pca: float | None = static(None)
+    calibrate: bool = static(True)
+    context: bool = static(True)
+    transition_bias: bool = static(True)
+    grammar: bool = static(True)
+    state_term: bool = static(True)
+    decoding: str = static("marginal")
+    kernel_norm: bool = static(True)
+    refit: bool = static(True)
+    zeros: bool = static(True)
+    steps: tuple[int, int, int] = static((20, 10, 70))
+    parallel: bool | None = static(None)
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """The model, decoding and protocol of Rudovic et al."""
+        extensions = ("calibrate", "context", "transition_bias", "grammar", "state_term", "kernel_norm", "refit")
+        preset: dict[str, Any] = dict.fromkeys(extensions, False)
+        preset |= {"decoding": "viterbi", "laplacian": (1e-3, 3e-2), "ridge": (1e-6, 1e-4, 1e-2)}
+        preset["zeros"] = changes.get("task") != "intensity"
+        return cls(**preset | changes)
+
+    def fit_all(self, jobs: Sequence[Job]) -> Iterator[tuple[Any, Any]]:
+        from jaxau.models.corf.model import fit_all  # that module needs this one
+
+        return fit_all(self, jobs)
+
+    def fit_job(self, job: Job) -> tuple[Any, Any]:
+        return next(self.fit_all([job]))
+
+    def tuned(self, infos: Sequence[Any]) -> Self:
+        best = np.mean([info.validation_f1 for info in infos], axis=0).argmax()
+        return self.replace(**{name: (float(grid[best]),) for name, grid in infos[0].penalties._asdict().items()})
+
+    @property
+    def levels(self) -> tuple[int, ...]:
+        return PHASE_LEVELS if self.task == "phase" else tuple(range(6))
+
+    def spec(self) -> Spec:
+        """The terms of the field."""
+        edge = "none" if not self.ordinal else "features" if self.kernel == "linear" else "score"
+        parallel = on_accelerator() if self.parallel is None else self.parallel
+        plain = not self.ordinal
+        return Spec(self.levels, self.ordinal, self.state_term or plain, edge, self.transition_bias or plain, parallel)
+
+    def check(self, histograms: bool) -> None:
+        """Refuse settings that make no sense, before anything is compiled."""
+        if self.kernel not in KERNELS:
+            raise InputError(f"kernel={self.kernel!r} is unknown. Choose from {', '.join(KERNELS)}.")
+        if self.kernel in ("chi", "intersection") and not histograms:
+            raise InputError(f"kernel={self.kernel!r} needs histograms. Use LBP features, or kernel='rbf'.")
+        if self.decoding not in ("viterbi", "marginal"):
+            raise InputError(f"decoding={self.decoding!r} is unknown. Choose 'viterbi' or 'marginal'.")
+        for name in ("laplacian", "ridge", "other"):
+            grid = getattr(self, name)
+            if not isinstance(grid, tuple | list) or not grid or min(grid) < 0:
+                raise InputError(f"{name}={grid!r} must be a tuple of weights to try, none below 0.")
+        if min(self.num_bases, self.context_bases) < 2 or self.width <= 0:
+            raise InputError("num_bases must be at least 2, and width above 0.")
+
+    def uses_histograms(self, ndim: int) -> bool:
+        """Whether features of this rank go through an intersection kernel."""
+        return ndim == 3 and self.kernel in ("auto", "chi", "intersection")

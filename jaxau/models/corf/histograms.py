@@ -1,0 +1,151 @@
+"""Learning with the CHI kernel: kernel weights and region weights together."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxau.core import calibration, field, kernels, subspace
+from jaxau.core.arrays import map_blocks, masked_mean, precise, sample_evenly
+from jaxau.core.field import Params, Penalties, Spec
+from jaxau.models.corf.config import Config
+from jaxau.models.corf.inputs import Histogram
+from jaxau.models.frames import Frames
+
+TENSOR_BYTES = 2**31
+"""The largest kernel tensor kept in memory. Beyond it, intersections are redone block by block."""
+
+_BLOCK = 512
+_SAMPLE = 2048  # frames that the score's region weights are learned on
+_SCORE_RIDGES = (3e-4, 3e-3)
+_REGION_STRIDE = 5.0  # region logits have little curvature, so the solver sees them scaled down
+INNER_FOLDS = 4
+
+
+@precise
+def tensor_heads(tensor: Array, alpha: Array, regions: Array) -> Array:
+    """Heads (H, N) from the kernel tensor (N, R * M), by one product with outer(beta, alpha)."""
+    weights = jax.nn.softmax(regions)[None, :, None] * alpha[:, None, :]
+    return weights.reshape(len(alpha), -1) @ tensor.T
+
+
+def _responses(x: Array, bases: Array, regions: Array, narrow: bool) -> Array:
+    return map_blocks(lambda rows: kernels.chi(rows, bases, regions, narrow=narrow), x, _BLOCK)
+
+
+def _whiten(config: Config, centred: Array, mask: Array, bases: Array, regions: Array, narrow: bool) -> tuple[Array, Array]:
+    gram = kernels.chi(bases, bases, regions, narrow=narrow) if config.kernel_norm else None
+    return subspace.whiten(centred, mask, gram)
+
+
+@precise
+def joint_problem(
+    key: Array, config: Config, spec: Spec, frames: Frames, labels: Array, narrow: bool
+) -> tuple[Callable[[Params], Array], Params, Array, Callable[[Params], Histogram]]:
+    """The paper's problem: how to get heads, the start, the ridge's weights, and how to get the encoder."""
+    x, coded = frames.features, labels >= 0
+    bases = x[sample_evenly(key, labels, len(spec.levels), config.num_bases)[0]]
+    learned = config.kernel != "intersection"
+    uniform = jnp.zeros(x.shape[1])
+    responses = _responses(x, bases, uniform, narrow)
+    centred = responses - masked_mean(responses, coded)[None]
+    basis, shrink = _whiten(config, centred, coded, bases, uniform, narrow)
+    start = field.initial(spec, centred @ basis, labels, x.shape[1] * learned)
+
+    def tensor_of(rows: Array) -> Array:
+        return kernels.region_intersections(rows, bases, narrow=narrow).reshape(len(rows), -1).astype(jnp.float32)
+
+    # Any fixed centre serves; the bases' own needs no pass over the frames.
+    centre = tensor_of(bases).mean(0, keepdims=True)
+    kept = learned and 4 * len(x) * centre.size <= TENSOR_BYTES
+    tensor = map_blocks(lambda rows: tensor_of(rows) - centre, x, _BLOCK) if kept else None
+
+    def raw(params: Params) -> Array:
+        alpha = params.weights @ basis.T
+        if not learned:
+            return alpha @ (responses - centre.reshape(-1, len(bases)).mean(0)[None]).T
+        if tensor is not None:
+            return tensor_heads(tensor, alpha, params.regions)
+        return map_blocks(lambda rows: tensor_heads(tensor_of(rows) - centre, alpha, params.regions).T, x, _BLOCK).T
+
+    def project(params: Params) -> Array:
+        heads = raw(params)
+        return heads - masked_mean(heads.T, coded)[:, None]
+
+    def encoder(params: Params) -> Histogram:
+        alpha, regions = params.weights @ basis.T, params.regions if learned else uniform
+        offset = masked_mean(raw(params).T, coded) + tensor_heads(centre, alpha, regions)[:, 0]
+        return Histogram(bases, regions, alpha, offset)
+
+    return project, start, shrink, encoder
+
+
+def _unlinked(spec: Spec, usable: Array) -> field.Chain:
+    return field.Chain(jnp.zeros_like(usable), usable, jnp.ones((spec.num_levels,) * 2, bool), usable[:, None][:, :0])
+
+
+def _learn_regions(key: Array, config: Config, spec: Spec, frames: Frames, level: Array, bases: Array, narrow: bool) -> Array:
+    """Region logits from a sample of frames, so that memory does not grow with the study."""
+    rows, real = sample_evenly(key, level, spec.num_levels, min(_SAMPLE, len(level)))
+    level = jnp.where(real, level[rows], -1)
+    people = frames.people._replace(index=frames.people.index[rows], usable=real)
+    tensor = kernels.region_intersections(frames.features[rows], bases, narrow=narrow)
+    tensor = tensor.reshape(len(rows), -1).astype(jnp.float32)
+    rest = calibration.resting_mean(tensor, level, people)[people.index] if config.calibrate else masked_mean(tensor, real)[None]
+    tensor -= rest
+    regions = jnp.zeros(bases.shape[1])
+    centred = tensor.reshape(len(rows), -1, len(bases)).mean(1)
+    basis, shrink = _whiten(config, centred, real, bases, regions, narrow)
+    start = field.initial(spec, centred @ basis, level, len(regions))
+    params, _ = field.train(
+        spec,
+        lambda params: tensor_heads(tensor, params.weights @ basis.T, _REGION_STRIDE * params.regions),
+        start,
+        _unlinked(spec, real),
+        level,
+        Penalties(jnp.asarray(config.laplacian[0]), jnp.asarray(1e-3), jnp.asarray(1e-4 * _REGION_STRIDE**2)),
+        shrink,
+        steps=(20,),
+    )
+    return _REGION_STRIDE * params.regions
+
+
+@precise
+def fit_score(key: Array, config: Config, frames: Frames, level: Array, part: Array, narrow: bool) -> tuple[Histogram, Array]:
+    """A static ordinal score for a sequence model to build on, and its values (N, 1).
+
+    One model is trained without each inner `part`. A frame's value comes from the model that never
+    saw it, so the sequence model learns how noisy new people are. The encoder is their average.
+    """
+    num_levels = max(config.levels) + 1
+    spec = Spec(tuple(range(num_levels)), edge="none", parallel=True)
+    x, people, coded = frames.features, frames.people, level >= 0
+    base_key, sample_key = jax.random.split(key)
+    bases = x[sample_evenly(base_key, level, num_levels, config.num_bases)[0]]
+    regions = jnp.zeros(x.shape[1])
+    if config.kernel != "intersection":
+        regions = _learn_regions(sample_key, config, spec, frames, level, bases, narrow)
+    responses = _responses(x, bases, regions, narrow)
+    centre = masked_mean(responses, coded)
+    responses -= centre[None]
+    centred = responses - calibration.resting_mean(responses, level, people)[people.index] if config.calibrate else responses
+    basis, shrink = _whiten(config, centred, coded, bases, regions, narrow)
+    features, chain = centred @ basis, _unlinked(spec, people.usable)
+    start = field.initial(spec, features, level)
+
+    def lane(ridge: Array, fold: Array) -> tuple[Array, Array]:
+        seen, unseen = jnp.where(part == fold, -1, level), jnp.where(part == fold, level, -1)
+        seen = jnp.where(seen.max() > 0, seen, level)  # one event alone cannot be held out
+        penalties = Penalties(jnp.asarray(config.laplacian[0]), ridge, jnp.zeros(()))
+        params, _ = field.train(spec, lambda p: p.weights @ features.T, start, chain, seen, penalties, shrink, (40,))
+        free = jax.tree.map(jnp.zeros_like, penalties)
+        cost = field.loss(spec, params, params.weights @ features.T, chain, unseen, free, shrink, True)
+        return params.weights[0] @ basis.T, cost * (unseen >= 0).sum()
+
+    folds = jnp.arange(INNER_FOLDS)
+    alpha, cost = jax.vmap(jax.vmap(lane, (None, 0)), (0, None))(jnp.asarray(_SCORE_RIDGES), folds)
+    alpha = alpha[cost.sum(1).argmin()]
+    scores = jnp.take_along_axis(responses @ alpha.T, part[:, None], axis=1)
+    alpha = alpha.mean(0, keepdims=True)
+    return Histogram(bases, regions, alpha, alpha @ centre), scores

@@ -1,0 +1,75 @@
+"""Figures of what models have learned."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxau.data import InputError
+from jaxau.evaluation import Result
+from jaxau.features import LBP, Gabor
+from jaxau.features.gabor import BLOCK
+from jaxau.models import base, corf, hpls, intensity, linear
+from jaxau.plot.style import Figure, grouped_bars, panels
+
+
+def has_map(model: base.Model) -> bool:
+    """Whether the model has weights that lie over the face."""
+    if isinstance(model, corf.Model):
+        return isinstance(model.recipe, LBP) and model.config.uses_histograms(3)
+    return isinstance(model, intensity.Model) and isinstance(model.recipe, Gabor) and isinstance(model.regressor, hpls.Tree | linear.Line)
+
+
+def _over_faces(models: Any, grid_of: Any, label: str) -> Figure:
+    models = [models] if isinstance(models, base.Model) else list(models)
+    if not all(map(has_map, models)):
+        raise InputError("Only CHI, PLS and hPLS models trained on pictures have weights over the face.")
+    figure, all_axes = panels(len(models), 3.3, 2.9)
+    for axes, model in zip(all_axes, models):
+        grid, cell = grid_of(model)
+        if model.portrait is not None:
+            axes.imshow(model.portrait, cmap="gray")
+        extent = (-0.5, grid.shape[1] * cell - 0.5, grid.shape[0] * cell - 0.5, -0.5)
+        shown = axes.imshow(grid, cmap="autumn", vmin=0, alpha=0.8 * grid / grid.max(), extent=extent)
+        axes.set(title=model.au, xticks=[], yticks=[], ylim=(model.recipe.crop.height - 0.5, -0.5))
+        figure.colorbar(shown, ax=axes, label=label, shrink=0.8)
+    return figure
+
+
+def region_weights(models: corf.Model | Sequence[Any]) -> Figure:
+    """The CHI kernel's region weights over the mean face (Rudovic et al., Fig. 3)."""
+    return _over_faces(models, lambda model: (model.region_weights.reshape(model.recipe.rows, -1), model.recipe.cell), "region weight")
+
+
+def regression_weights(models: intensity.Model | Sequence[Any]) -> Figure:
+    """The size of the linear model's, or the root's, weights over the mean face, summed over filters."""
+
+    def grid_of(model: intensity.Model) -> tuple[np.ndarray, int]:
+        weights, crop = np.asarray(model.regressor.weights), model.recipe.crop
+        squares = weights.reshape(-1, weights.shape[-1])[0].reshape(-1, crop.height // BLOCK, crop.width // BLOCK) ** 2
+        return squares.sum(0) / squares.sum(), BLOCK
+
+    return _over_faces(models, grid_of, "share of squared weight")
+
+
+def latent_space(info: intensity.Info, nodes: int = 3) -> Figure:
+    """The first nodes' latent scores by intensity and by subject (Gehrig et al., Fig. 3 and 6)."""
+    growth = info.method
+    count = min(nodes, len(growth.rows))
+    figure, axes = panels(2 * count, 4.2, 3.1, across=2)
+    for node, rows, latent in zip(range(count), growth.rows, growth.latent):
+        name = f"node {node}" if node else "root"
+        figure.colorbar(axes[2 * node].scatter(*latent.T, c=info.target[rows], s=7), label="intensity")
+        axes[2 * node + 1].scatter(*latent.T, c=info.person[rows] % 20, cmap="tab20", vmin=0, vmax=19, s=7)
+        for own, by in zip(axes[2 * node :], ("intensity", "subject")):
+            own.set(title=f"{name}, by {by}", xlabel="latent score 1", ylabel="latent score 2")
+    return figure
+
+
+def nodes_per_au(result: Result, method: str = "hpls") -> Figure:
+    """The mean number of nodes in each AU's trees (Gehrig et al., Fig. 4)."""
+    sizes = {au: np.mean([len(info.method.rows) for info in infos]) for (name, au), infos in result.infos.items() if name == method}
+    figure, (axes,) = panels(1, max(5, 1.5 + 0.35 * len(sizes)), 3)
+    grouped_bars(axes, list(sizes), {method: list(sizes.values())})
+    axes.set(ylabel="nodes")
+    return figure
