@@ -37,8 +37,10 @@ def events(rng, time, blinks):
             rise = pace * between(rng, 0.6, 1.7)
             hold, fall = min(rise * between(rng, 0.3, 12), 12), rise * between(rng, 0.8, 2)
         edges = start + np.cumsum([0, rise, hold, fall])
-        part = np.searchsorted(edges, time)
         shape = ramp(rng, np.interp(time, edges, [0, 1, 1, 0]))
+        part = np.searchsorted(edges, time)
+        if blinks:  # lids start slowly, and look closed a little short of the peak
+            part = np.where(shape > 0.9, 2, np.searchsorted(edges - [0.02, 0, 0, -0.02], time))
         wobble = gaussian_filter1d(rng.normal(size=len(time)), 0.3 / time[1], mode="wrap")
         height += shape * rng.uniform(0.4, 1) * (1 + rng.uniform(0, 0.05) * wobble / wobble.std())
         phase = np.where(part % 4 > 0, part, phase)
@@ -66,11 +68,11 @@ def simulate(rng, number):
     return jaxau.builtin.segmenters(recording)[0].describe([recording])[0][0]
 
 
-def main():
+def main(argv=None):
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("--out", type=Path, default=jaxau.builtin.FILE)
     arguments.add_argument("--traces", type=int, default=300)
-    options = arguments.parse_args()
+    options = arguments.parse_args(argv)
     rng = np.random.default_rng(0)
     data = jaxau.Dataset([simulate(rng, number) for number in range(options.traces)])
     config = jaxau.kcorf.Config(

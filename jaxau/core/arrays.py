@@ -53,6 +53,7 @@ def pad(array: np.ndarray, size: int, fill: Any = 0) -> np.ndarray:
     return np.concatenate([array, np.full((size - len(array), *array.shape[1:]), fill, array.dtype)])
 
 
+@precise
 def masked_mean(values: Array, mask: Array) -> Array:
     """Mean of the rows of `values` where `mask` holds; zero if it never does."""
     weight = mask.astype(values.dtype)
@@ -69,7 +70,7 @@ def map_blocks(function: Callable[[Array], Array], rows: Array, size: int) -> Ar
     return result.reshape(-1, *result.shape[2:])[:count]
 
 
-def sample_evenly(key: Array, group: Array, num_groups: int, count: int) -> tuple[Array, Array]:
+def sample_evenly(key: Array, group: Array, num_groups: int, count: int, weight: Array | float = 1.0) -> tuple[Array, Array]:
     """Draw `count` rows without replacement, equally from each group while it lasts.
 
     Args:
@@ -77,11 +78,12 @@ def sample_evenly(key: Array, group: Array, num_groups: int, count: int) -> tupl
         group: Each row's group, negative for rows never to draw, (N,).
         num_groups: Number of groups.
         count: Rows to draw.
+        weight: How likely each row is within its group.
 
     Returns:
         Row indices, (count,), and which are real. When rows run out, the rest repeat real ones.
     """
-    order = jnp.argsort(jax.random.uniform(key, group.shape))
+    order = jnp.argsort(jax.random.exponential(key, group.shape) / weight)
     member = group[order][None, :] == jnp.arange(num_groups)[:, None]
     turn = jnp.where(member, jnp.cumsum(member, axis=1), 0).sum(0)
     ranked = order[jnp.argsort(jnp.where(turn > 0, turn, len(group) + 1))]

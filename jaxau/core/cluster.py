@@ -33,6 +33,7 @@ def kmeans(points: Array, mask: Array, num_groups: int, steps: int = 15) -> Arra
         centres = lax.fori_loop(0, steps, refine, mean[None] + jnp.outer(spots, spread * axis))
         return centres, mask @ _distances(points, centres).min(0)
 
+    points = jnp.asarray(points)
     mean = masked_mean(points, mask)
     spread = jnp.sqrt(masked_mean((points - mean[None]) ** 2, mask))
     centres, cost = lax.map(start_along, jnp.eye(points.shape[1], dtype=points.dtype))

@@ -20,6 +20,7 @@ from jaxau.core.lbfgs import LBFGS, Info
 __all__ = ["Chain", "Params", "Penalties", "Spec", "initial", "loss", "potentials", "train"]
 
 _FORBIDDEN = -30.0  # finite, so that labels around an uncoded frame always have a path
+_UNSEEN_CHANGE = -6.0  # score of changing state at a frame without evidence
 _STRIDE = 6.0  # edge terms have little curvature, so the solver sees them scaled down
 STATIC, EDGES, JOINT = range(3)
 
@@ -100,11 +101,15 @@ def _node(spec: Spec, params: Params, heads: Array, frames: Chain) -> Array:
 def potentials(spec: Spec, params: Params, heads: Array, frames: Chain) -> tuple[Array, Array]:
     """Node (N, S) and edge (N - 1, S, S) scores for `jaxau.core.chain` (Eq. 2).
 
-    Frames without evidence score nothing, and no difference is taken across them.
+    Frames without evidence score nothing, and no difference is taken across them. The learned bias
+    is balanced against node scores, so there a fixed preference for staying takes its place.
     """
     bias = params.transition if spec.transition_bias else jnp.zeros_like(params.transition)
     # One product of per-step features with weights: its gradient is then a product too.
-    steps, weights = [frames.link[None, 1:].astype(heads.dtype)], [jnp.where(frames.allowed, bias, _FORBIDDEN)[..., None]]
+    seen = frames.evidence[1:] | (not spec.transition_bias)
+    unseen = jnp.where(jnp.eye(len(bias), dtype=bool), 0, _UNSEEN_CHANGE * spec.transition_bias)
+    steps = [jnp.stack([frames.link[1:] & seen, frames.link[1:] & ~seen]).astype(heads.dtype)]
+    weights = [jnp.where(frames.allowed[..., None], jnp.stack([bias, unseen], axis=2), _FORBIDDEN)]
     if spec.edge != "none":
         change = jnp.diff(heads[:1]) if spec.edge == "score" else frames.change[1:].T
         steps.append(jnp.where((frames.link[1:] & frames.evidence[1:] & frames.evidence[:-1])[None], change, 0))
@@ -179,7 +184,7 @@ def loss(
 @precise
 def initial(spec: Spec, features: Array, labels: Array, num_regions: int = 0, num_changes: int = 1) -> Params:
     """The KLPP start: f scaled to unit noise, with thresholds between the levels' means."""
-    states, dtype = len(spec.levels), features.dtype
+    states, dtype = len(spec.levels), jnp.result_type(features)
     weights = jnp.zeros((spec.ordinal + spec.state_term * states, features.shape[1]), dtype)
     bounds = jnp.arange(spec.num_levels - 1, dtype=dtype)
     if spec.ordinal:

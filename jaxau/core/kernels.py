@@ -7,7 +7,7 @@ from jax import Array, lax
 
 from jaxau.core.arrays import map_blocks, precise
 
-__all__ = ["chi", "chi_score", "chi_table", "intersection", "linear", "rbf", "region_intersections"]
+__all__ = ["chi", "chi_heads", "chi_score", "chi_table", "intersection", "linear", "rbf", "region_intersections"]
 
 
 @precise
@@ -62,6 +62,13 @@ def chi(x: Array, bases: Array, region_logits: Array, *, narrow: bool = False) -
 
     regions = (x.transpose(1, 2, 0), bases.transpose(1, 2, 0), jax.nn.softmax(region_logits))
     return lax.scan(add, jnp.zeros((len(x), len(bases)), region_logits.dtype), regions)[0]
+
+
+@precise
+def chi_heads(tensor: Array, alpha: Array, region_logits: Array) -> Array:
+    """H CHI scores (H, N) from flat region intersections (N, R * M), by one product with outer(beta, alpha)."""
+    weights = jax.nn.softmax(region_logits)[None, :, None] * alpha[:, None, :]
+    return weights.reshape(len(alpha), -1) @ tensor.T
 
 
 @precise

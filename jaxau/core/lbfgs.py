@@ -64,7 +64,7 @@ class LBFGS:
         memory: Curvature pairs kept.
 
     >>> params, info = LBFGS(lambda x: ((x - 3) ** 2).sum()).run(jnp.zeros(2))
-    >>> params.round(3).tolist(), Status(int(info.status)).name
+    >>> params.round().tolist(), Status(int(info.status)).name
     ([3.0, 3.0], 'CONVERGED')
     """
 

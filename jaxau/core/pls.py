@@ -78,6 +78,7 @@ def _unit(vector: Array) -> Array:
 @precise
 def fit(x: Array, y: Array, num_components: int, mask: Array | None = None) -> Fit:
     """Linear PLS of targets (N,) or (N, Y) on features (N, D), centred but not scaled."""
+    x = jnp.asarray(x, jnp.result_type(x, 1.0))
     mask = jnp.ones(len(x), bool) if mask is None else mask
     floor = jnp.finfo(x.dtype).eps * jnp.sqrt(mask @ (x**2).sum(1))
     centre = x.mean(0)
@@ -96,8 +97,9 @@ def fit(x: Array, y: Array, num_components: int, mask: Array | None = None) -> F
 @precise
 def fit_kernel(gram: Array, y: Array, num_components: int, mask: Array | None = None) -> Fit:
     """Kernel PLS on an uncentred Gram matrix (N, N)."""
+    gram = jnp.asarray(gram)
     mask = jnp.ones(len(gram), bool) if mask is None else mask
-    noise = 4 * jnp.finfo(gram.dtype).eps * (mask @ jnp.diag(gram))
+    noise = jnp.finfo(gram.dtype).eps * jnp.sqrt(mask @ gram**2 @ mask) / 4
 
     def direction(residual: Array, _: Array) -> tuple[Array, Array]:
         residual = _unit(residual)

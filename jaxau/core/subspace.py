@@ -24,6 +24,7 @@ def pca(key: Array, centred: Array, most: int, share: float = 1.0) -> Array:
 
     Wide data takes a randomised subspace iteration in place of a D x D decomposition.
     """
+    centred = jnp.asarray(centred)
     width = centred.shape[1]
     basis = jnp.eye(width, dtype=centred.dtype)
     if width > 4 * most:

@@ -20,7 +20,7 @@ def assign_folds(data: Dataset, au: str, task: Task, folds: Folds = None) -> dic
     Phase folds deal the subjects out in order of name. Intensity folds are balanced by positive
     samples. With `folds` None there are 5 and 10, or as many as there are subjects.
     """
-    subjects = natsorted(data.subjects)
+    subjects = natsorted(data.subjects, key=subject_key)
     if len(subjects) < 2:
         raise InputError(f"Only {subjects[0]} has {task} labels for {au}. Testing on unseen people needs two or more.")
     if isinstance(folds, Mapping):

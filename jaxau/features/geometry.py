@@ -10,6 +10,7 @@ from jaxau.tracking.tracker import KEPT, RIGID, Track
 
 _AT = {point: i for i, point in enumerate(KEPT)}
 _STEADY_SECONDS = 0.06
+_LID_LEAK = 0.15  # the mesh sinks by about this share of a closing lid's travel, which seems to lift the brows
 
 
 def _pick(points: np.ndarray, which: tuple[int, ...]) -> np.ndarray:
@@ -81,8 +82,8 @@ def traces(track: Track) -> dict[str, np.ndarray]:
         return _pick(shape, points)[..., 1].mean(1)
 
     closure = y(160, 159, 158, 387, 386, 385) - y(144, 145, 153, 373, 374, 380)
-    inner = -y(*brows.SPOTS[0], *brows.SPOTS[1]) - drop[:, :2].mean(1)
-    outer = -y(*brows.SPOTS[2], *brows.SPOTS[3]) - drop[:, 2:].mean(1)
+    inner = -y(*brows.SPOTS[0], *brows.SPOTS[1]) - drop[:, :2].mean(1) - _LID_LEAK * closure
+    outer = -y(*brows.SPOTS[2], *brows.SPOTS[3]) - drop[:, 2:].mean(1) - _LID_LEAK * closure
     return {
         "AU1": inner,
         "AU2": outer,

@@ -116,10 +116,10 @@ def recording_of(source: Source, features: np.ndarray, time: np.ndarray, portrai
 
 def tracked_features(source: Source, recipe: Recipe) -> Recording:
     """The features that come from the face track alone."""
+    if not isinstance(recipe, Geometry | Traces):
+        raise InputError(f"{source.path} is not a table, but the model was trained on tables. Give it a table with the same columns.")
     found = face_track(source)
     if isinstance(recipe, Geometry):
         return recording_of(source, geometry.displacements(found), found.time)
-    if isinstance(recipe, Traces):
-        traces = geometry.traces(found)
-        return recording_of(source, np.column_stack(list(traces.values())), found.time, columns=list(traces))
-    raise InputError(f"{source.path} is not a table, but the model was trained on tables. Give it a table with the same columns.")
+    traces = geometry.traces(found)
+    return recording_of(source, np.column_stack(list(traces.values())), found.time, columns=list(traces))

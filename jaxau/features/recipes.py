@@ -43,22 +43,24 @@ class LBP:
 class Gabor:
     """Magnitudes of 5 scales and 8 orientations, averaged over 8 x 8 blocks and raised to `power`.
 
-    With `contrast`, each crop is first scaled to one standard deviation, so exposure does not count.
+    A power of 0 takes the logarithm. With `contrast`, each crop is first scaled to one standard deviation,
+    so that exposure does not count.
     """
 
     crop: Crop = dataclasses.field(default_factory=lambda: Crop(96, 120, 37.5, 46.5, 90.0))
-    power: float = 0.25
+    power: float = 0.0
     contrast: bool = True
 
     @classmethod
     def paper(cls, points: int = 3) -> Self:
         """The features of Gehrig et al., aligned by 3 points or by the eyes alone."""
-        return cls(dataclasses.replace(cls().crop, points=points), contrast=False)
+        return cls(dataclasses.replace(cls().crop, points=points), power=0.25, contrast=False)
 
     def compute(self, crops: np.ndarray) -> np.ndarray:
         """Features (N, D) of crops (N, H, W)."""
         crops = crops / (crops.std((1, 2), keepdims=True) + 1) if self.contrast else crops
-        return np.asarray(gabor.magnitudes(crops)).reshape(len(crops), -1) ** np.float32(self.power)
+        pooled = np.asarray(gabor.magnitudes(crops)).reshape(len(crops), -1)
+        return pooled ** np.float32(self.power) if self.power else np.log(pooled + np.float32(3e-4))
 
 
 @dataclasses.dataclass(frozen=True)

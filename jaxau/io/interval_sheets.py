@@ -6,11 +6,13 @@ import numpy as np
 
 from jaxau.data import PHASES, InputError, split_au
 from jaxau.io.boris import modifiers
+from jaxau.io.facs import parse_facs
 from jaxau.io.intervals import CODED, Coding, Interval
 from jaxau.io.sheet import Sheet, key
 
 _UNIT = r"(?:_time)?(?:_(s|sec|seconds|ss_msec|hh_mm_ss_ms|ms|msec|frame))?"
-_TIER = ("au", "aus", "action_unit", "action_units", "tier", "behavior", "behaviour", "facs", "code", "score", "label")
+_SCORES = ("au", "aus", "action_unit", "action_units", "facs")
+_TIER = (*_SCORES, "tier", "behavior", "behaviour", "code", "score", "label")
 _VALUES = ("phase", "intensity", "grade", "value", "annotation")
 _RECORDING = ("recording", "clip", "video", "media_file", "media_file_name", "filename", "file", "observation_id")
 _TIME = re.compile(r"[\d:.,]+")
@@ -66,6 +68,8 @@ def read_interval_sheet(sheet: Sheet) -> Coding | None:
         if np.isnan(start[row] + end[row]):
             raise InputError(f"{place}: the start or the end is missing. Fill it in.")
         whole = Interval(tiers[row], start[row], end[row], value, place, subjects[row], recordings[row])
+        if tier and key(tier) in _SCORES and parse_facs(whole.tier) is None and key(whole.tier) != CODED and not (split_au(whole.tier) and "+" not in whole.tier):
+            sheet.fail(row, tier, "is not a FACS score. Write it like 1+2+L12C.")
         if wide:
             intervals += [whole._replace(tier=c, value=cells[c][row]) for c in wide if cells[c][row]]
         elif apex_start and apex_end and not np.isnan(apex_start[0][row] + apex_end[0][row]):

@@ -152,6 +152,6 @@ def frame_labels(coding: Coding, recording: Recording) -> dict[str, np.ndarray]:
         graded = any(mark.level is not None for mark in peers) or f"{au.lower()}_intensity" in map(key, coding.tiers)
         if not graded or any(mark.phase is not None for mark in peers) or au in coding.tiers:
             labels[f"{au}_phase"] = np.where(rest & np.isnan(phase), 0, phase)
-        if graded or any(mark.level is not None for *_, mark in marks):
+        if graded or (any(mark.by_score for mark in peers) and any(mark.level is not None for *_, mark in marks)):
             labels[f"{au}_intensity"] = np.where(rest & np.isnan(level), 0, level)
     return labels

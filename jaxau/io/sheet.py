@@ -172,7 +172,7 @@ def _header(rows: list[list[str]]) -> tuple[tuple[int, bool, int], int]:
     last = numeric.index(True) if any(numeric) else len(rows) - 1
     filled = [i for i, row in enumerate(rows) if any(row)]
     if max(known):
-        at = max(filled, key=lambda i: (known[i], i <= last, sum(map(bool, rows[i])), -i))
+        at = max(filled, key=lambda i: (known[i], not numeric[i], sum(map(bool, rows[i])), -i))
     else:
         at = max((i for i in filled if i < last), default=filled[0] if filled else 0) if any(numeric) else 0
     fits = not any(any(row[len(rows[at]) :]) for row in rows[at:])

@@ -20,8 +20,8 @@ __all__ = ["Model", "segmenters"]
 FILE = Path(__file__).with_name("segmenter.jaxau")
 
 _LEAST_BY_TOOL = {"OpenFace": 0.5, "LibreFace": 0.5, "FaceReader": 0.5, "py-feat": 0.25, "MediaPipe": 0.1}
-_LEAST_TRAVEL = {"AU1": 0.014, "AU2": 0.014, "AU4": 0.012, "AU12": 0.035, "AU25": 0.02, "AU26": 0.03, "AU43": 0.012, "AU45": 0.025}
-"""The least geometric movement that counts, in distances between the outer eye corners: 1 to 3 mm."""
+_LEAST_TRAVEL = {"AU1": 0.014, "AU2": 0.014, "AU4": 0.012, "AU12": 0.045, "AU25": 0.02, "AU26": 0.03, "AU43": 0.012, "AU45": 0.025}
+"""The least geometric movement that counts, in distances between the outer eye corners: 1 to 4 mm."""
 
 _LONGEST_BLINK = 0.3  # seconds at half height; a longer closure in a video is AU43
 
@@ -92,8 +92,7 @@ class Model(base.Model):
             raise InputError(f"{r.name} has no times, and the built-in segmenter works in seconds. Give --fps.")
         field, predictions = _field(), []
         described, heights, sigma = self.describe(recordings)
-        # Noise alone seldom rises this far, in a recording of this length.
-        silent = max(h.max() for h in heights) < sigma * (1.5 + np.sqrt(2 * np.log(sum(map(len, heights)) + 1)))
+        silent = traces.only_noise(np.concatenate(heights), sigma)
         for r, height, even in zip(recordings, heights, field.predict(described)):
             place, known = positions(r, traces.RATE), np.arange(len(even.values))
             probabilities = interpolate(even.probabilities, known, place)

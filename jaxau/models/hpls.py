@@ -94,6 +94,11 @@ def _unfactor(x: Array, factor: Array, weights: Array, intercepts: Array, mask: 
 _row_factor = jax.jit(subspace.row_factor)
 
 
+def _one_fold(fold: np.ndarray) -> bool:
+    """Whether rows lie nearly all in one inner fold, as one person's do."""
+    return bool(np.bincount(fold).max() > 0.8 * len(fold))
+
+
 class _Grown(NamedTuple):
     rows: np.ndarray
     node: Node
@@ -115,7 +120,7 @@ class Config(intensity.Config):
         threshold: Theta of Eq. 7.
         min_leaf: Fewest rows in a node.
         max_nodes: Growth stops here, level by level.
-        verify: Keep a split only if it also lowers the branch's out-of-fold error.
+        verify: Keep a split only if it also lowers the branch's out-of-fold error, by a standard error.
         regressor: The node regressor, such as `pls_node` or `pcr_node`.
     """
 
@@ -123,13 +128,13 @@ class Config(intensity.Config):
     num_groups: int = static(2)
     threshold: float = 1.0
     min_leaf: int = static(15)
-    max_nodes: int = static(63)
+    max_nodes: int = static(31)
     verify: bool = static(True)
     regressor: NodeRegressor = dataclasses.field(default_factory=lambda: pls_node)
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
-        return super().paper(**{"verify": False} | changes)
+        return super().paper(**{"verify": False, "max_nodes": 255} | changes)
 
     def regress(self, key: Array, x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[Tree, Growth]:
         if self.num_groups < 2 or self.threshold <= 0 or self.max_components < 2:
@@ -142,25 +147,27 @@ class Config(intensity.Config):
 
         def grown(rows: np.ndarray, total: np.ndarray, depth: int) -> _Grown:
             own, count = fold[rows].astype(np.int32), len(rows)
-            if np.bincount(own).max() > 0.8 * count:  # nearly one person: hold out stretches instead
+            if _one_fold(own):  # hold out stretches instead
                 own = (np.arange(count) * linear.INNER_FOLDS // count).astype(np.int32)
             size = min(bucket(count, max(128, 2**18 // space.shape[1])), len(space))
             arguments = (space, target, pad(rows, size, rows[0]), pad(own, size, -1))
             node, latent, centres, group, evidence = jax.device_get(_grow(self.regressor, self.max_components, self.num_groups, *arguments))
             return _Grown(rows, node, latent[:count], centres, group[:count], evidence, total + node.held_out[:count], depth)
 
-        def error(part: _Grown) -> float:
-            return float(((part.total / part.depth - y[part.rows]) ** 2).sum())
+        def errors(part: _Grown) -> np.ndarray:
+            return np.bincount(fold[part.rows], (part.total / part.depth - y[part.rows]) ** 2, linear.INNER_FOLDS)
 
         nodes, children = [grown(np.arange(len(y), dtype=np.int32), np.zeros(len(y)), 1)], []
         for parent in nodes:  # the list grows as it is walked
             members = [parent.group == s for s in range(self.num_groups)]
             good = parent.evidence > math.log(self.threshold) and min(map(np.sum, members)) >= self.min_leaf
+            good = good and not (self.verify and any(_one_fold(fold[parent.rows[m]]) for m in members))
             parts = []
             if good and len(nodes) + self.num_groups <= self.max_nodes:
                 parts = [grown(parent.rows[m], parent.total[m], parent.depth + 1) for m in members]
-            if self.verify and sum(map(error, parts)) >= error(parent):
-                parts = []
+            if parts and self.verify:
+                gain = errors(parent) - sum(map(errors, parts))
+                parts = parts if gain.mean() > gain.std() / math.sqrt(len(gain) - 1) else []
             children.append([len(nodes) + s if parts else -1 for s in range(self.num_groups)])
             nodes += parts
 

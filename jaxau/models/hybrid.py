@@ -60,11 +60,15 @@ class Model(base.Model):
     def encode(self, features: np.ndarray) -> Array:
         return inputs.compiled(self.encoder)(features)
 
+    def label(self, x: np.ndarray, link: np.ndarray, evidence: np.ndarray) -> tuple[Any, Any]:
+        """States (N,) and their probabilities (N, S), from calibrated features."""
+        return smooth(self.classifier(x) - self.log_prior[None], self.log_transition, link, evidence)
+
     def finish(self, recordings: Sequence[Recording]) -> list[base.Prediction]:
         even = [regrid(r, self.rate) for r in recordings]
         frames = pack(even, bucket(sum(map(len, even)), 1024))
-        emission = self.classifier(np.asarray(_apply(self.front, *frames))) - self.log_prior[None]
-        outputs = (unpack(part, even) for part in smooth(emission, self.log_transition, frames.link, frames.people.usable))
+        labelled = self.label(np.asarray(_apply(self.front, *frames)), frames.link, np.asarray(frames.people.usable))
+        outputs = (unpack(part, even) for part in labelled)
         predictions = []
         for recording, states, probabilities in zip(recordings, *outputs):
             nearest = np.rint(positions(recording, self.rate)).astype(int)
@@ -130,8 +134,15 @@ class Config(base.Method):
 
     def _fit(self, plan: problems.Plan, problem: arrays.Problem) -> tuple[Model, dict[str, Any]]:
         encoder, front, z = _encode_training(self.front, problem, problems.is_narrow([plan]))
-        link, people, key = problem.frames.link, problem.frames.people, jax.random.wrap_key_data(problem.key)
-        x, labels, held = np.asarray(_apply(front, z, link, people)), np.asarray(problem.labels), np.asarray(problem.validation)
+        link, people = problem.frames.link, problem.frames.people
+        unfitted = Model(*base.described(plan.job, "phase"), plan.rate, encoder, front, None, np.zeros(0), np.zeros(0))
+        frames = map(np.asarray, (_apply(front, z, link, people), problem.labels, problem.validation, link, people.usable))
+        return self.fit_features(unfitted, jax.random.wrap_key_data(problem.key), *frames)
+
+    def fit_features(
+        self, unfitted: Model, key: Array, x: np.ndarray, labels: np.ndarray, held: np.ndarray, link: np.ndarray, evidence: np.ndarray
+    ) -> tuple[Model, dict[str, Any]]:
+        """Complete a model from calibrated features (N, D), tuning on the `held` frames."""
 
         def train(setting: Any, coded: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
             steps, joined = np.full((len(PHASES),) * 2, 1e-3), coded[1:] & coded[:-1] & link[1:]
@@ -147,9 +158,9 @@ class Config(base.Method):
             if held.any():
                 emission[held] = classifier(x[held])
             for power in self.prior_powers:
-                path = smooth(emission - power * prior, transition, link, people.usable & held)[0]
+                path = smooth(emission - power * prior, transition, link, evidence & held)[0]
                 trials.append((float(arrays.macro_f1(jnp.where(held, labels, -1), path, len(PHASES))), setting, power, fitted))
         score, setting, power, fitted = max(trials, key=lambda trial: trial[0])
         classifier, prior, transition = train(setting, labels >= 0) if self.front.refit else fitted
-        model = Model(*base.described(plan.job, "phase"), plan.rate, encoder, front, classifier, power * prior, transition)
+        model = dataclasses.replace(unfitted, classifier=classifier, log_prior=power * prior, log_transition=transition)
         return model, {"setting": setting, "prior_power": power, "validation_f1": score}

@@ -141,14 +141,21 @@ class _Samples:
         totals = np.bincount(index[: len(weight)], weight, len(sums))
         return (sums / np.maximum(totals, 1e-12)[:, None]).astype(np.float32)
 
-    def standardised(self, baseline: np.ndarray | None, keep: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows less their person's baseline, or else their mean, and scaled; the mean; the scale."""
+    def standardised(self, baseline: np.ndarray | None, keep: np.ndarray | slice = slice(None), focus: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows less their person's baseline, or else their mean, and scaled; the mean; the scale.
+
+        With `focus`, columns that do not follow the target shrink, since most of a face is not this AU.
+        """
         x = self.features()
         mean, scale = _moments(x)
         for i in range(0, len(x), _CHUNK):
             x[i : i + _CHUNK] -= mean if baseline is None else baseline[self.person[i : i + _CHUNK]]
         if baseline is not None:  # a column that hardly moves within people must not be blown up
             scale = np.minimum(_moments(x)[1], 1e3 * scale)
+        if focus:
+            centred = self.y - self.y.mean()
+            relevance = np.abs(centred @ x) * scale
+            scale = scale * np.sqrt(0.02 + relevance / max(relevance.max(), 1e-30))
         x *= scale
         return x[keep], mean, scale
 
@@ -169,7 +176,7 @@ def _calibrated(samples: _Samples, fold: np.ndarray) -> tuple[np.ndarray, np.nda
     keep = known[samples.person]
     if keep.mean() < 0.5 or np.ptp(y[keep]) == 0:
         return None
-    x, mean, scale = samples.standardised(samples.person_means(chosen[:count]), slice(None) if keep.all() else keep)
+    x, mean, scale = samples.standardised(samples.person_means(chosen[:count]), slice(None) if keep.all() else keep, True)
     if linear.fit_line(x, y[keep], fold[keep])[1] > plain_error:
         return None
     # The model scales features once, so the other two lines move to that scale.

@@ -53,10 +53,11 @@ def _fit(x: Array, y: Array, fold: Array, widths: Array, most: int) -> tuple[Exp
     widths = widths * 2 * masked_mean(jnp.diag(inner), real) + 1e-20
 
     def attempt(width: Array) -> tuple[Array, Array, Array]:
-        gram = jnp.exp(-squared / width)
+        gram = jnp.expm1(-squared / width)  # the fit centres the 1 away, and float32 keeps more without it
         model, predicted = pls.out_of_fold(lambda mask: pls.fit_kernel(gram, y, most, mask), fold, linear.INNER_FOLDS)
         errors = linear.fold_errors(predicted[..., 0], y, fold)
-        return errors, *pls.coefficients(model, errors.argmin() + 1)
+        weights, intercept = pls.coefficients(model, errors.argmin() + 1)
+        return errors, weights, intercept - weights.sum()
 
     errors, weights, intercepts = jax.lax.map(attempt, widths)
     best = errors.min(1).argmin()
@@ -74,7 +75,7 @@ class Config(intensity.Config):
     """
 
     max_components: int = static(20)
-    widths: tuple[float, ...] = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+    widths: tuple[float, ...] = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
     max_samples: int = static(2048)
 
     def regress(self, key: Array, x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[Expansion, Array]:

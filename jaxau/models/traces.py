@@ -21,6 +21,16 @@ def noise(x: np.ndarray, rate: float) -> float:
     return 1.25 * float(np.quantile(windows.std(1), 0.25))
 
 
+def only_noise(height: np.ndarray, sigma: float) -> bool:
+    """Whether a trace stays within what noise alone reaches in so many frames.
+
+    Slow noise is wider than `sigma` says, but spreads as far below the middle as above it.
+    """
+    reach = 1.5 + np.sqrt(2 * np.log(len(height) + 1))
+    low, middle = np.quantile(height, [0.16, 0.5])
+    return bool(height.max() < reach * sigma or np.abs(height - middle).max() < reach * min(middle - low, 2 * sigma))
+
+
 def lowest_rest(x: np.ndarray, rate: float, sigma: float) -> float:
     """The lowest level at which a trace rests, however long an expression is held above it."""
     smooth = _smooth(x, rate, 0.12)

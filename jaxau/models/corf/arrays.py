@@ -19,6 +19,7 @@ from jaxau.models.corf import histograms, inputs
 from jaxau.models.corf.config import Config
 from jaxau.models.frames import Frames
 
+_HELD = 96  # frames of held expression added to training
 GRAMMAR = ((NEUTRAL, ONSET), (ONSET, APEX), (APEX, OFFSET), (OFFSET, NEUTRAL), (ONSET, OFFSET), (OFFSET, ONSET))
 
 
@@ -81,8 +82,8 @@ def _infer(config: Config, weights: Weights, heads: Array, frames: field.Chain) 
     return chain.viterbi(node, jnp.where(legal, edge, -jnp.inf), parallel=spec.parallel), probabilities
 
 
-def _chain(spec: Spec, x: Array, z: Array, link: Array, people: People, allowed: Array) -> field.Chain:
-    change = jnp.abs(jnp.diff(z, axis=0, prepend=z[:1])) if spec.edge == "features" else x[:, :0]
+def _chain(spec: Spec, z: Array, link: Array, people: People, allowed: Array) -> field.Chain:
+    change = jnp.abs(jnp.diff(z, axis=0, prepend=z[:1])) if spec.edge == "features" else z[:, :0]
     return field.Chain(link, people.usable, allowed, change)
 
 
@@ -95,7 +96,7 @@ def infer(config: Config, weights: Weights, z: Array, link: Array, people: Peopl
     """States (N,), their probabilities (N, S) and the ordinal score (N,) of encoded frames (N, Z)."""
     x = inputs.apply(weights.front, z, link, people)
     heads = weights.params.weights @ (_responses(x, weights.bases, weights.width) - weights.centre[None]).T
-    return *_infer(config, weights, heads, _chain(config.spec(), x, z, link, people, weights.allowed)), heads[0]
+    return *_infer(config, weights, heads, _chain(config.spec(), z, link, people, weights.allowed)), heads[0]
 
 
 def macro_f1(true: Array, predicted: Array, states: int) -> Array:
@@ -162,6 +163,35 @@ def _fitted_labels(config: Config, problem: Problem) -> Array:
     return jnp.where(problem.frames.people.usable & (config.refit | ~problem.validation), problem.labels, -1)
 
 
+def _untrained(config: Config, problem: Problem) -> tuple[Array, Array]:
+    """The legal steps and the decoding gains."""
+    labels = jnp.where(config.refit | ~problem.validation, problem.labels, -1)
+    gain = jnp.where(jnp.arange(len(config.levels)) > 0, config.active_weight, 1.0)
+    return allowed_steps(config, labels, problem.frames.link), gain
+
+
+def _solve_chi(config: Config, problem: Problem, narrow: bool, lanes: int) -> tuple[Weights, Info]:
+    """The paper's model: the chain trains the CHI kernel's weights directly."""
+    key, frames = jax.random.wrap_key_data(problem.key), problem.frames
+    project, start, shrink, encoder = histograms.joint_problem(key, config, frames, _fitted_labels(config, problem), narrow)
+    heads, (allowed, gain) = len(start.weights), _untrained(config, problem)
+    weights = Weights(encoder(start), inputs.Front(None, None), None, jnp.ones(()), jnp.zeros(heads), start, allowed, gain)
+    steps = field.Chain(frames.link, frames.people.usable, allowed, jnp.zeros((len(frames.link), 0)))
+    params, info = _tune(config, problem, weights, project, steps, shrink, lanes)
+    return weights._replace(encoder=encoder(params), params=params._replace(weights=jnp.eye(heads))), info
+
+
+def _with_held_frames(config: Config, key: Array, problem: Problem, x: Array, steps: field.Chain) -> tuple[Problem, Array, field.Chain]:
+    """Append one recording of a held expression, made from training frames."""
+    level = config.spec().level_of(jnp.where(problem.validation | ~steps.evidence, -1, problem.labels))
+    held, peaks = inputs.held_frames(key, x, level, level == level.max() if config.task == "phase" else level > 0, _HELD)
+    problem = problem._replace(
+        labels=jnp.append(problem.labels, jnp.asarray(problem.labels)[peaks]), validation=jnp.pad(problem.validation, (0, _HELD))
+    )
+    link, evidence = jnp.append(steps.link, jnp.arange(_HELD) > 0), jnp.pad(steps.evidence, (0, _HELD), constant_values=True)
+    return problem, jnp.concatenate([x, held]), field.Chain(link, evidence, steps.allowed, jnp.pad(steps.change, ((0, _HELD), (0, 0))))
+
+
 @precise
 def solve(config: Config, problem: Problem, narrow: bool = False, lanes: int = 1) -> tuple[Weights, Info]:
     """Train one model.
@@ -169,31 +199,30 @@ def solve(config: Config, problem: Problem, narrow: bool = False, lanes: int = 1
     `narrow` promises uint8 histograms whose regions sum to at most 255. Inside `shard_map`,
     `lanes` devices share the penalty settings.
     """
-    key = jax.random.wrap_key_data(problem.key)
-    spec, frames, labels = config.spec(), problem.frames, _fitted_labels(config, problem)
-    link, people, states, coded = frames.link, frames.people, len(config.levels), labels >= 0
-    allowed = allowed_steps(config, jnp.where(config.refit | ~problem.validation, problem.labels, -1), link)
-    gain = jnp.where(jnp.arange(states) > 0, config.active_weight, 1.0)
+    spec, frames = config.spec(), problem.frames
     if config.uses_histograms(frames.features.ndim) and not (config.calibrate or config.context):
-        project, start, shrink, to_encoder = histograms.joint_problem(key, config, spec, frames, labels, narrow)
-        heads = len(start.weights)
-        weights = Weights(to_encoder(start), inputs.Front(None, None), None, jnp.ones(()), jnp.zeros(heads), start, allowed, gain)
-        params, info = _tune(config, problem, weights, project, field.Chain(link, people.usable, allowed, link[:, None][:, :0]), shrink, lanes)
-        return weights._replace(encoder=to_encoder(params), params=params._replace(weights=jnp.eye(heads))), info
-
+        return _solve_chi(config, problem, narrow, lanes)
+    base_key, held_key = jax.random.split(jax.random.fold_in(jax.random.wrap_key_data(problem.key), 1))
     encoder, front, z = encode_training(config, problem, narrow)
-    x = inputs.apply(front, z, link, people)
+    allowed, gain = _untrained(config, problem)
+    x, labels = inputs.apply(front, z, frames.link, frames.people), _fitted_labels(config, problem)
+    steps = _chain(spec, z, frames.link, frames.people, allowed)
+    if config.calibrate and config.context:
+        problem, x, steps = _with_held_frames(config, held_key, problem, x, steps)
+        labels = jnp.append(labels, problem.labels[-_HELD:])
+
     bases, width, gram = None, jnp.ones(()), None
     if config.kernel != "linear" and (config.context or isinstance(encoder, inputs.Linear)):
         count = config.context_bases if config.context else config.num_bases
-        bases = x[sample_evenly(jax.random.fold_in(key, 1), labels, states, count)[0]]
+        # Most neutral frames are flat and alike; the restless ones mark the boundary.
+        weight = jnp.where((labels == 0) & config.context, (x**2).sum(1) + 1e-9, 1)
+        bases = x[sample_evenly(base_key, labels, len(config.levels), count, weight)[0]]
         width = config.width * 2 * bases.var(0).sum() + 1e-12
         gram = _responses(bases, bases, width) if config.kernel_norm else None
     responses = _responses(x, bases, width)
-    centre = masked_mean(responses, coded)
-    basis, shrink = subspace.whiten(responses - centre[None], coded, gram)
+    centre = masked_mean(responses, labels >= 0)
+    basis, shrink = subspace.whiten(responses - centre[None], labels >= 0, gram)
     features = (responses - centre[None]) @ basis
-    steps = _chain(spec, x, z, link, people, allowed)
     start = field.initial(spec, features, labels, num_changes=max(steps.change.shape[1], 1))
     weights = Weights(encoder, front, bases, width, centre, start, allowed, gain)
     params, info = _tune(config, problem, weights, lambda p: p.weights @ features.T, steps, shrink, lanes)

@@ -23,13 +23,6 @@ _REGION_STRIDE = 5.0  # region logits have little curvature, so the solver sees 
 INNER_FOLDS = 4
 
 
-@precise
-def tensor_heads(tensor: Array, alpha: Array, regions: Array) -> Array:
-    """Heads (H, N) from the kernel tensor (N, R * M), by one product with outer(beta, alpha)."""
-    weights = jax.nn.softmax(regions)[None, :, None] * alpha[:, None, :]
-    return weights.reshape(len(alpha), -1) @ tensor.T
-
-
 def _responses(x: Array, bases: Array, regions: Array, narrow: bool) -> Array:
     return map_blocks(lambda rows: kernels.chi(rows, bases, regions, narrow=narrow), x, _BLOCK)
 
@@ -41,10 +34,10 @@ def _whiten(config: Config, centred: Array, mask: Array, bases: Array, regions: 
 
 @precise
 def joint_problem(
-    key: Array, config: Config, spec: Spec, frames: Frames, labels: Array, narrow: bool
+    key: Array, config: Config, frames: Frames, labels: Array, narrow: bool
 ) -> tuple[Callable[[Params], Array], Params, Array, Callable[[Params], Histogram]]:
     """The paper's problem: how to get heads, the start, the ridge's weights, and how to get the encoder."""
-    x, coded = frames.features, labels >= 0
+    spec, x, coded = config.spec(), jnp.asarray(frames.features), labels >= 0
     bases = x[sample_evenly(key, labels, len(spec.levels), config.num_bases)[0]]
     learned = config.kernel != "intersection"
     uniform = jnp.zeros(x.shape[1])
@@ -66,8 +59,8 @@ def joint_problem(
         if not learned:
             return alpha @ (responses - centre.reshape(-1, len(bases)).mean(0)[None]).T
         if tensor is not None:
-            return tensor_heads(tensor, alpha, params.regions)
-        return map_blocks(lambda rows: tensor_heads(tensor_of(rows) - centre, alpha, params.regions).T, x, _BLOCK).T
+            return kernels.chi_heads(tensor, alpha, params.regions)
+        return map_blocks(lambda rows: kernels.chi_heads(tensor_of(rows) - centre, alpha, params.regions).T, x, _BLOCK).T
 
     def project(params: Params) -> Array:
         heads = raw(params)
@@ -75,7 +68,7 @@ def joint_problem(
 
     def encoder(params: Params) -> Histogram:
         alpha, regions = params.weights @ basis.T, params.regions if learned else uniform
-        offset = masked_mean(raw(params).T, coded) + tensor_heads(centre, alpha, regions)[:, 0]
+        offset = masked_mean(raw(params).T, coded) + kernels.chi_heads(centre, alpha, regions)[:, 0]
         return Histogram(bases, regions, alpha, offset)
 
     return project, start, shrink, encoder
@@ -100,7 +93,7 @@ def _learn_regions(key: Array, config: Config, spec: Spec, frames: Frames, level
     start = field.initial(spec, centred @ basis, level, len(regions))
     params, _ = field.train(
         spec,
-        lambda params: tensor_heads(tensor, params.weights @ basis.T, _REGION_STRIDE * params.regions),
+        lambda params: kernels.chi_heads(tensor, params.weights @ basis.T, _REGION_STRIDE * params.regions),
         start,
         _unlinked(spec, real),
         level,

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxau.core import calibration, kernels, subspace
-from jaxau.core.arrays import bucket, masked_mean, precise
+from jaxau.core.arrays import bucket, masked_mean, precise, sample_evenly
 from jaxau.core.calibration import People, Prior
 from jaxau.models.frames import Frames
 
-_LEVEL = 0.8  # weight of a frame's own level beside each change to a neighbour
+_LEVEL = 0.6  # weight of a frame's own level beside each change to a neighbour
 _REACH = 7  # neighbours on each side
 MOST_AXES = 128
 MOST_AXES_WITH_CONTEXT = 32
@@ -156,6 +156,19 @@ def _window(z: Array, lead: int, offsets: Array, link: Array, usable: Array) -> 
     own = z[:, None, :lead]
     main = jnp.where((offsets == 0)[None, :, None], _LEVEL * own, around[..., :lead] - own)
     return main.reshape(len(z), -1), jnp.diff(around[..., lead:], axis=1) * jnp.diff(offsets)[None, :, None] ** -0.5
+
+
+def held_frames(key: Array, x: Array, level: Array, top: Array, count: int) -> tuple[Array, Array]:
+    """Inputs of an expression held still, and the rows whose levels they borrow from among those in `top`.
+
+    Coded events are often all brief. A few quiet neutral frames, lifted to the level of a peak,
+    keep a model that has seen no long one from taking stillness for neutral.
+    """
+    quiet_key, peak_key = jax.random.split(key)
+    quiet = sample_evenly(quiet_key, jnp.where(level == 0, 0, -1), 1, count, 1 / ((x**2).sum(1) + 1e-9))[0]
+    peaks = sample_evenly(peak_key, jnp.where(top, 0, -1), 1, count)[0]
+    peaks = peaks[jnp.argsort(x[peaks, _REACH])]
+    return x[quiet].at[:, _REACH].set(x[peaks, _REACH]), peaks
 
 
 @precise

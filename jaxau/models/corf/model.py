@@ -19,6 +19,8 @@ from jaxau.models.corf import arrays, inputs, problems
 from jaxau.models.corf.config import Config
 from jaxau.models.frames import interpolate, join, pack, positions, regrid, unpack
 
+_CHANCE = 0.38  # guessing scores a macro F1 of about 0.25
+
 _infer = jax.jit(arrays.infer)
 _decode = jax.jit(arrays.decode)
 
@@ -81,10 +83,9 @@ def fit_all(config: Config, jobs: Sequence[base.Job]) -> Iterator[tuple[Model, a
     for plan, (weights, info) in zip(plans, devices.run_jobs(arrays.solve, config, makers, problems.is_narrow(plans))):
         if info.solver.status == Status.NOT_FINITE or not all(np.isfinite(p).all() for p in weights.params):
             raise InputError(f"Training for {plan.job.au} did not stay finite. Check the features for huge values.")
-        states = len(set(plan.labels[plan.labels >= 0].tolist()))
-        if config.task == "phase" and plan.validation.any() and info.validation_f1.max() * 4 < min(1.15, states):
+        if config.task == "phase" and plan.validation.any() and info.validation_f1.max() < _CHANCE:
             warnings.warn(
-                f"{plan.job.au}: on held-out frames the model is no better than always guessing one phase. "
+                f"{plan.job.au}: on held-out frames the model is hardly better than chance. "
                 "Check that labels and recordings belong together, or code more.",
                 stacklevel=2,
             )

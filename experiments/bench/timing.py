@@ -1,0 +1,58 @@
+"""Timing, and rows of the benchmark's table."""
+
+import os
+import subprocess
+import sys
+import time
+from typing import Any, NamedTuple
+
+import jax
+from threadpoolctl import threadpool_limits
+
+
+class Timed(NamedTuple):
+    """Seconds of the first call, with compilation, and of the best later one."""
+
+    cold: float
+    warm: float
+    result: Any = None
+
+
+def timed(function, repeats=5):
+    seconds = []
+    for _ in range(1 + repeats):
+        start = time.perf_counter()
+        result = jax.block_until_ready(function())
+        seconds.append(time.perf_counter() - start)
+    return Timed(seconds[0], min(seconds[1:] or seconds), result)
+
+
+def at_best_threads(function, repeats=2):
+    """A peer at whichever of one thread and all cores is faster."""
+    runs = []
+    for threads in {1, os.cpu_count()}:
+        with threadpool_limits(threads):
+            runs.append(timed(function, repeats))
+    return min(runs, key=lambda run: run.warm)
+
+
+def peak_megabytes(*arguments):
+    """Peak resident memory of a Python process, and what it printed."""
+    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{arguments} failed")
+    return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), output
+
+
+def show(seconds):
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def faster(work, ours, against, seconds, agreement):
+    return work, show(ours.cold), show(ours.warm), against, show(seconds), f"{seconds / ours.warm:.1f}x as fast", agreement
+
+
+def within(work, ours, against, seconds, agreement=""):
+    return work, show(ours.cold), show(ours.warm), against, show(seconds), f"{ours.warm / seconds:.2f}x the time", agreement

@@ -1,0 +1,95 @@
+"""From video files to phases."""
+
+import functools
+import os
+import tempfile
+from pathlib import Path
+
+import av
+import jax
+import numpy as np
+import pandas as pd
+from PIL import Image
+from skimage.filters import gaussian
+
+import jaxau
+from bench.timing import peak_megabytes, timed, within
+from jaxau.tracking.networks import networks
+
+CLIP = 250  # frames at 25 a second
+
+
+@functools.cache
+def workshop():
+    """A scratch folder with a synthetic study and a phase model trained on it."""
+    scratch = tempfile.TemporaryDirectory()
+    os.environ["JAXAU_CACHE_GB"] = "0"
+    study = jaxau.io.read_manifest(jaxau.synthetic.write_study(Path(scratch.name), 5, CLIP))
+    models = jaxau.train(jax.random.key(0), jaxau.kcorf.Config(), jaxau.features.extract(study[1:]))
+    jaxau.save(Path(scratch.name) / "model", models)
+    return scratch, study[0], models
+
+
+def long_recording(name, width, height, repeats):
+    """The first person on a grainy backdrop, looped without coding it again, with landmarks beside it."""
+    scratch, source, _ = workshop()
+    rng, folder, scale = np.random.default_rng(0), Path(scratch.name), height // 180
+    backdrop = 128 + 300 * gaussian(rng.normal(size=(height, width + CLIP, 3)), 4, channel_axis=2)
+
+    def frames():
+        for number, picture in enumerate(jaxau.io.read_pictures(source.path)):
+            image = backdrop[:, number : number + width].copy()
+            face = Image.fromarray(picture.pixels("rgb24")).resize((160 * scale,) * 2, Image.Resampling.BILINEAR)
+            image[: face.height, : face.width] = face
+            yield picture.time, (image + 3 * rng.standard_normal((height, width, 1))).clip(0, 255).astype(np.uint8)
+
+    clip, path = folder / f"clip{height}.mp4", folder / f"{name}.mp4"
+    if not clip.exists():
+        jaxau.io.write_video(clip, frames())
+    with av.open(str(path), "w") as target:
+        for turn in range(repeats):
+            with av.open(str(clip)) as original:
+                stream = target.streams[0] if turn else target.add_stream_from_template(original.streams[0])
+                for packet in (p for p in original.demux() if p.size):
+                    shift = round(turn * CLIP / 25 / packet.time_base)
+                    packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
+                    target.mux(packet)
+    marks = pd.concat([(pd.read_csv(source.landmarks) + 0.5) * scale - 0.5] * repeats)
+    marks.assign(frame=range(len(marks))).to_csv(folder / f"{name}.landmarks.csv", index=False)
+    return jaxau.io.Source(path).with_landmarks_beside()
+
+
+def decode(path, each=lambda number: None):
+    with av.open(str(path)) as container:
+        container.streams.video[0].thread_type = "AUTO"
+        for number, _ in enumerate(container.decode(video=0)):
+            each(number)
+    return number + 1
+
+
+def video_720p():
+    source, (_, first, models) = long_recording("hd", 1280, 720, 8), workshop()
+    ours, theirs = timed(lambda: next(jaxau.analyse([source], models)).frames, 3), timed(lambda: decode(source.path), 3)
+    same = (ours.result.AU12_phase.to_numpy() == np.tile(pd.read_csv(first.labels).AU12_phase, 8)).mean()
+    megabits = source.path.stat().st_size * 8e-6 / 80
+    yield within(f"720p H.264 at {megabits:.0f} Mbit/s with landmarks to phases, 2,000 frames", ours, "decoding alone", theirs.warm, f"{same:.0%} of phases right")
+
+
+def long_video():
+    folder = Path(workshop()[0].name)
+    short, long = (
+        peak_megabytes("-m", "jaxau", "predict", long_recording(f"{n}min", 640, 360, 6 * n).path, "--model", folder / "model", "--out", folder / "out")[0]
+        for n in (6, 60)
+    )
+    yield "Peak memory, `jaxau predict` on 60 minutes at 360p", f"{long:.0f} MB", "", "6 minutes", f"{short:.0f} MB", f"{long / short:.2f}x the memory", ""
+
+
+def tracking(data):
+    if data is None:
+        return
+    os.environ["JAXAU_CACHE_GB"] = "0"
+    source, nets = jaxau.io.Source(next((data / "expressive_clip").glob("*.mp4"))), networks()
+    face, eye = np.full((192, 192, 3), 0.5, np.float32), np.full((64, 64, 3), 0.5, np.float32)
+    ours = timed(lambda: next(jaxau.analyse([source])).events, 3)
+    bare = timed(lambda: decode(source.path, lambda _: (nets.mesh(face), nets.iris(eye), nets.iris(eye))), 3)
+    yield within("Real 640x360 video to events, no model", ours, "decoding and the bare networks", bare.warm, f"{bare.result / ours.warm:.0f} frames/s")

@@ -1,0 +1,70 @@
+"""Every phase method and peer on the three development sets, with 95% intervals over subjects.
+
+python experiments/compare_phase.py DATA [--ablation] [--sets NAME ...] [--only METHOD ...]
+"""
+
+import time
+
+import datasets
+import jax
+import peers
+
+import jaxau
+
+Config = jaxau.kcorf.Config
+STEPS = {
+    "+ calibration": {"calibrate": True},
+    "+ context": {"context": True},
+    "+ transition bias, grammar": {"transition_bias": True, "grammar": True},
+    "+ per-phase term": {"state_term": True},
+    "+ marginal decoding": {"decoding": "marginal"},
+}
+
+
+def methods(pictures):
+    """Ours, then the peers. For pictures the peers also get a turn on our learned CHI score."""
+    found = {name: jaxau.method("phase", name) for name in jaxau.METHODS["phase"] if name != "svm-hmm"}
+    lbp = jaxau.features.LBP()
+    found |= {name: (config, lbp) for name, config in peers.peers(Config(kernel="rbf")).items()}
+    if pictures:
+        found |= {f"{name} on our CHI score": (config, lbp) for name, config in peers.peers(Config()).items()}
+    return found
+
+
+def ablation():
+    """From the paper to the default, one extension at a time."""
+    config, recipe = jaxau.method("phase", paper=True)
+    found = {"--paper": (config, recipe)}
+    for name, changes in STEPS.items():
+        config = config.replace(**changes)
+        found[name] = (config, recipe)
+    return found | {"default: + refit, kernel norm, blurred whole face": jaxau.method("phase")}
+
+
+def cell(rows, score, column="value"):
+    row = rows[rows.score == score].iloc[0]
+    return f"{row[column]:.3f} ({row.low:.3f} to {row.high:.3f})"
+
+
+def main():
+    arguments = datasets.parser(__doc__)
+    arguments.add_argument("--ablation", action="store_true")
+    arguments.add_argument("--sets", nargs="+", default=datasets.PHASE_SETS)
+    arguments.add_argument("--only", nargs="+")
+    options = arguments.parse_args()
+    for name in options.sets:
+        print(f"\n{name}\n\n| Method | Macro F1 | Event F1 | F1 of the first row less this | Seconds |\n|---|---|---|---|---|")
+        first = None
+        for method, (config, recipe) in (ablation() if options.ablation else methods(name == "animated_faces")).items():
+            if options.only and method not in options.only:
+                continue
+            data, start = datasets.load(options.data, name, recipe), time.perf_counter()
+            result = jaxau.cross_validate(jax.random.key(0), config, data, name=method)
+            seconds, means = time.perf_counter() - start, result.intervals.query("au == 'mean'")
+            lead = "" if first is None else cell(jaxau.Result.joined([first, result]).differences, "f1", "difference")
+            first = first or result
+            print(f"| {method} | {cell(means, 'f1')} | {cell(means, 'event_f1')} | {lead} | {seconds:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+"""The package's shape, and the examples in its documentation."""
+
+import ast
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+import pytest
+from nbclient import NotebookClient
+
+import jaxau
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ("core", "data", "events", "io", "tracking", "features", "models", "evaluation", "synthetic", "analysis", "plot", "report", "cli", "__main__")
+
+
+def test_imports_point_toward_the_core():
+    for path in (ROOT / "jaxau").rglob("*.py"):
+        own = path.relative_to(ROOT / "jaxau").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text())) if own != "__init__" else ():
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("jaxau"):
+                used = node.module.split(".")[1:2] or [name.name for name in node.names if name.name in LAYERS]
+                assert all(LAYERS.index(layer) <= LAYERS.index(own) for layer in used), f"{path} imports {used}"
+
+
+def test_importing_needs_no_video_tracking_or_plotting_and_changes_no_setting():
+    code = """
+import sys, jax
+sys.modules.update(av=None, ai_edge_litert=None, matplotlib=None, sklearn=None)
+before = dict(jax.config.values)
+import jaxau
+assert all(jax.config.values[name] == value for name, value in before.items())
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_readmes_examples_run(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = (ROOT / "README.md").read_text()
+    commands = re.findall(r"^(?:.* && \S*)?jaxau ((?:demo|train|predict|evaluate)\b[^#\n]*)", text, re.MULTILINE)
+    assert len(commands) >= 4
+    for command in commands:
+        assert cli(*shlex.split(command.replace("clip.mp4", "jaxau-demo/study/synthetic1.mp4"))) is None
+    demo = tmp_path / "jaxau-demo"
+    assert pd.read_csv(demo / "scores.csv").f1.min() > 0.7 and set(pd.read_csv(demo / "events.csv").grade) <= set("ABCDE")
+    eyes = jaxau.load(demo / "phase.jaxau")[1].region_weights.reshape(10, 10)[2:4]
+    assert eyes.sum() > 0.4
+    (example,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    exec(example, {})
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("name", ["study", "custom_loss"])
+def test_the_notebooks_run(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(jaxau.io.cache.folder("compiled")))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    notebook = nbformat.read(ROOT / "experiments" / f"{name}.ipynb", 4)
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    assert notebook.cells[-1].outputs
