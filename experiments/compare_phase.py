@@ -1,6 +1,6 @@
 """Every phase method and peer on the three development sets, with 95% intervals over subjects.
 
-python experiments/compare_phase.py DATA [--ablation] [--sets NAME ...] [--only METHOD ...]
+python experiments/compare_phase.py DATA [--ablation] [--sets NAME ...] [--only METHOD ...] [--au AU ...]
 """
 
 import time
@@ -21,14 +21,10 @@ STEPS = {
 }
 
 
-def methods(pictures):
-    """Ours, then the peers. For pictures the peers also get a turn on our learned CHI score."""
+def methods():
+    """Ours, then the peers on exactly what our chain sees: for pictures, the calibrated CHI score with context."""
     found = {name: jaxau.method("phase", name) for name in jaxau.METHODS["phase"] if name != "svm-hmm"}
-    lbp = jaxau.features.LBP()
-    found |= {name: (config, lbp) for name, config in peers.peers(Config(kernel="rbf")).items()}
-    if pictures:
-        found |= {f"{name} on our CHI score": (config, lbp) for name, config in peers.peers(Config()).items()}
-    return found
+    return found | {name: (config, jaxau.features.LBP()) for name, config in peers.peers(Config()).items()}
 
 
 def ablation():
@@ -51,15 +47,16 @@ def main():
     arguments.add_argument("--ablation", action="store_true")
     arguments.add_argument("--sets", nargs="+", default=datasets.PHASE_SETS)
     arguments.add_argument("--only", nargs="+")
+    arguments.add_argument("--au", nargs="+")
     options = arguments.parse_args()
     for name in options.sets:
         print(f"\n{name}\n\n| Method | Macro F1 | Event F1 | F1 of the first row less this | Seconds |\n|---|---|---|---|---|")
         first = None
-        for method, (config, recipe) in (ablation() if options.ablation else methods(name == "animated_faces")).items():
+        for method, (config, recipe) in (ablation() if options.ablation else methods()).items():
             if options.only and method not in options.only:
                 continue
             data, start = datasets.load(options.data, name, recipe), time.perf_counter()
-            result = jaxau.cross_validate(jax.random.key(0), config, data, name=method)
+            result = jaxau.cross_validate(jax.random.key(0), config, data, options.au, name=method)
             seconds, means = time.perf_counter() - start, result.intervals.query("au == 'mean'")
             lead = "" if first is None else cell(jaxau.Result.joined([first, result]).differences, "f1", "difference")
             first = first or result

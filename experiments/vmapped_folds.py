@@ -23,10 +23,10 @@ def cross_validate(config, data, au, folds=5):
     training = [kcorf.plan(config, trial.job) for trial in trials]
     testing = [kcorf.plan(config, trial.job._replace(data=trial.test, validation=None)) for trial in trials]
     problems, tests = (stack([plan.problem(*kcorf.common_shape(plans)) for plan in plans]) for plans in (training, testing))
-    narrow = kcorf.is_narrow(training)
+    promises = kcorf.promises(training)
 
     def fold(problem, frames):
-        weights, _ = kcorf.solve(config, problem, narrow)
+        weights, _ = kcorf.solve(config, problem, promises)
         return kcorf.infer(config, weights, kcorf.encode(weights.encoder, frames.features), frames.link, frames.people)[0]
 
     program, start = jax.jit(jax.vmap(fold)), time.perf_counter()

@@ -71,12 +71,13 @@ def test_a_test_subjects_labels_change_none_of_their_predictions():
     first, *rest = data
     changed = Dataset([first.replace(labels={"AU12_phase": np.roll(first.labels["AU12_phase"], 11)}), *rest])
     before = jaxau.cross_validate(KEY, kcorf.Config(), data)
-    programs = devices._program(kcorf.solve, (False,), None)._cache_size()
+    program = devices._program(kcorf.solve, (kcorf.Promises(False, True, 768),), None)
+    assert program._cache_size() == 1
     after = jaxau.cross_validate(KEY, kcorf.Config(), changed)
     np.testing.assert_array_equal(before.outcomes[0].prediction.probabilities, after.outcomes[0].prediction.probabilities)
     assert not np.array_equal(before.outcomes[1].prediction.probabilities, after.outcomes[1].prediction.probabilities)
     kcorf.fit(KEY, kcorf.Config(ridge=(1e-5, 2e-4, 0.1)), data.select(["r1", "r2", "r3", "r4"]), "AU12")
-    assert devices._program(kcorf.solve, (False,), None)._cache_size() == programs
+    assert program._cache_size() == 1
     assert len(before.best_config.ridge) == 1
 
 
@@ -135,7 +136,7 @@ def test_the_papers_chi_finds_the_region_with_or_without_the_tensor_in_memory(mo
 @pytest.mark.parametrize("config", [kcorf.Config(parallel=True), kcorf.Config.paper(parallel=True)], ids=["default", "paper"])
 def test_training_and_prediction_lower_for_cuda_and_tpu_in_full_float32(config):
     def program(problem):
-        weights, frames = kcorf.solve(config, problem, True)[0], problem.frames
+        weights, frames = kcorf.solve(config, problem, kcorf.Promises(narrow=True))[0], problem.frames
         return kcorf.infer(config, weights, kcorf.encode(weights.encoder, frames.features), frames.link, frames.people)
 
     problem = kcorf.plan(config, jaxau.Job(KEY, histogram_data(), "AU12")).problem()

@@ -13,7 +13,7 @@ __all__ = ["chi", "chi_heads", "chi_score", "chi_table", "intersection", "linear
 @precise
 def linear(x: Array, bases: Array) -> Array:
     """Inner products of (N, D) with (M, D)."""
-    return x @ bases.T
+    return jnp.einsum("nd,md->nm", x, bases)  # no transpose, which the gradient would copy
 
 
 @precise
@@ -68,7 +68,7 @@ def chi(x: Array, bases: Array, region_logits: Array, *, narrow: bool = False) -
 def chi_heads(tensor: Array, alpha: Array, region_logits: Array) -> Array:
     """H CHI scores (H, N) from flat region intersections (N, R * M), by one product with outer(beta, alpha)."""
     weights = jax.nn.softmax(region_logits)[None, :, None] * alpha[:, None, :]
-    return weights.reshape(len(alpha), -1) @ tensor.T
+    return linear(weights.reshape(len(alpha), -1), tensor)
 
 
 @precise

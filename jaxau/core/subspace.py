@@ -73,7 +73,9 @@ def row_factor(x: Array, mask: Array) -> tuple[Array, Array]:
     Its rows have the same distances as the masked rows of `x`, so any centred linear fit is the
     same on both. Weights w on it are `x.T @ solve(factor.T, w)` on `x`.
     """
-    gram = x @ x.T
+    top, bottom = x[: len(x) // 2], x[len(x) // 2 :]
+    lower = bottom @ x.T  # the upper right quarter mirrors the lower left
+    gram = jnp.block([[top @ top.T, lower[:, : len(top)].T], [lower]])
     typical = masked_mean(jnp.diag(gram), mask)
     # A constant feature makes centred data full rank, and is centred away again by the fit.
     both = mask[:, None] & mask[None]

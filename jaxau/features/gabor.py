@@ -4,14 +4,12 @@ A Gabor filter with a round envelope is separable, so filtering is two matrix pr
 mirrored border folded in. Orientations t and pi - t share all four real products.
 """
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxau.core.arrays import on_accelerator, precise
+from jaxau.core.arrays import map_blocks, on_accelerator, precise
 
 SCALES = 5
 ORIENTATIONS = 8
@@ -45,13 +43,21 @@ def _operator(wave: np.ndarray, size: int) -> np.ndarray:
     return np.stack([matrix.real, matrix.imag]).astype(np.float32)
 
 
-@functools.cache
-def _bank(height: int, width: int) -> tuple[np.ndarray, ...]:
-    pairs = [[_waves(s, o) for o in range(ORIENTATIONS // 2 + 1)] for s in range(SCALES)]
-    down = np.array([[_operator(v, height) for v, _ in row] for row in pairs])
-    across = np.array([[_operator(h, width) for _, h in row] for row in pairs])
-    flat = np.array([[(v.sum() * h.sum()).real for v, h in row] for row in pairs], np.float32)
-    return down, across, flat
+def _one_scale(images: Array, scale: int) -> list[Array]:
+    """Magnitudes at each orientation, of images laid out (H, N, W) so that products span them all."""
+    height, _, width = images.shape
+    waves = [_waves(scale, orientation) for orientation in range(ORIENTATIONS // 2 + 1)]
+    down, across = ([_operator(wave[axis], size) for wave in waves] for axis, size in enumerate((height, width)))
+    flat = [float((vertical.sum() * horizontal.sum()).real) for vertical, horizontal in waves]
+    # The first filter has no wave down the image, and the last none across it.
+    rows = (np.vstack([*np.concatenate(down[1:]), down[0][0]]) @ images.reshape(height, -1)).reshape(9, -1, width)
+    real, imaginary, blurred = rows[6:] @ across[-1][0].T
+    parts = {0: (rows[8] @ across[0][0].T - flat[0] * blurred, rows[8] @ across[0][1].T), 4: (real - flat[4] * blurred, imaginary)}
+    for slant in (1, 2, 3):
+        (rr, ir), (ri, ii) = (rows[2 * slant - 2 : 2 * slant] @ operator.T for operator in across[slant])
+        rr -= flat[slant] * blurred
+        parts |= {slant: (rr - ii, ir + ri), ORIENTATIONS - slant: (rr + ii, ir - ri)}
+    return [jnp.sqrt(parts[o][0] ** 2 + parts[o][1] ** 2).reshape(images.shape) for o in range(ORIENTATIONS)]
 
 
 @jax.jit
@@ -59,25 +65,14 @@ def _bank(height: int, width: int) -> tuple[np.ndarray, ...]:
 def magnitudes(images: Array) -> Array:
     """Block means of filter magnitudes: (N, H, W) gives (N, 5, 8, H / 8, W / 8)."""
     _, height, width = images.shape
-    down, across, flat = _bank(height, width)
-    pool = [np.kron(np.eye(n // BLOCK), np.full(BLOCK, 1 / BLOCK)).astype(np.float32) for n in (height, width)]
+    pool = np.kron(np.eye(width // BLOCK), np.full((BLOCK, 1), BLOCK**-2)).astype(np.float32)
 
-    def one(image: Array) -> Array:
-        image = image - image.mean()
+    def block(some: Array) -> Array:
+        some = (some - some.mean((1, 2), keepdims=True)).swapaxes(0, 1)
+        pooled = []
+        for scale in range(SCALES):
+            bands = (part.reshape(height // BLOCK, BLOCK, -1) for part in _one_scale(some, scale))
+            pooled.append(jnp.stack([sum(band[:, i] for i in range(BLOCK)) for band in bands]).reshape(-1, width) @ pool)
+        return jnp.moveaxis(jnp.stack(pooled).reshape(SCALES, ORIENTATIONS, height // BLOCK, -1, width // BLOCK), 3, 0)
 
-        def scale(bank: tuple[Array, Array, Array]) -> Array:
-            down, across, flat = bank
-            rows = (down.reshape(-1, height) @ image).reshape(len(down), 2 * height, width)
-            real, imaginary = (jnp.einsum("ohw,ovw->ohv", rows, across[:, part]) for part in (0, 1))
-            blurred = rows[0, :height] @ across[-1, 0].T  # both factors are bare envelopes
-            rr, ir = real[:, :height] - flat[:, None, None] * blurred[None], real[:, height:]
-            ri, ii = imaginary[:, :height], imaginary[:, height:]
-            first = jnp.sqrt((rr - ii) ** 2 + (ir + ri) ** 2)
-            mirrored = jnp.sqrt((rr + ii) ** 2 + (ir - ri) ** 2)[1:-1]
-            pooled = [jnp.einsum("ah,ohb->oab", pool[0], part @ pool[1].T) for part in (first, mirrored)]
-            return jnp.concatenate([pooled[0], pooled[1][::-1]])
-
-        return jax.lax.map(scale, (down, across, flat))
-
-    images = images.astype(jnp.float32)
-    return jax.vmap(one)(images) if on_accelerator() else jax.lax.map(one, images)
+    return map_blocks(block, images.astype(jnp.float32), 256 if on_accelerator() else 4)

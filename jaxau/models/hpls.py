@@ -86,8 +86,9 @@ def _grow(regressor: NodeRegressor, most: int, groups: int, x: Array, y: Array, 
 def _unfactor(x: Array, factor: Array, weights: Array, intercepts: Array, mask: Array) -> tuple[Array, Array]:
     """Maps of the factor's rows as maps of the features."""
     dual = jax.scipy.linalg.solve_triangular(factor.T, weights.reshape(-1, len(x)).T) * mask[:, None]
-    lifted = dual.T @ x
-    drift = (weights.reshape(-1, len(x)) @ (mask @ factor) - lifted @ (mask @ x)) / mask.sum()
+    both = jnp.vstack([dual.T, mask]) @ x
+    lifted = both[:-1]
+    drift = (weights.reshape(-1, len(x)) @ (mask @ factor) - lifted @ both[-1]) / mask.sum()
     return lifted.reshape(len(weights), 3, -1), intercepts + drift.reshape(-1, 3)
 
 
@@ -139,7 +140,7 @@ class Config(intensity.Config):
     def regress(self, key: Array, x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[Tree, Growth]:
         if self.num_groups < 2 or self.threshold <= 0 or self.max_components < 2:
             raise InputError("hPLS needs num_groups and max_components of at least 2, and a threshold above 0.")
-        features, target, folds = map(jnp.asarray, linear.padded(x, y, fold))
+        features, target, folds = linear.padded(x, y, fold)
         space, factor = features, None
         if x.shape[1] > len(features) <= _MOST_FACTORED:
             candidate, sound = _row_factor(features, folds >= 0)
@@ -149,7 +150,7 @@ class Config(intensity.Config):
             own, count = fold[rows].astype(np.int32), len(rows)
             if _one_fold(own):  # hold out stretches instead
                 own = (np.arange(count) * linear.INNER_FOLDS // count).astype(np.int32)
-            size = min(bucket(count, max(128, 2**18 // space.shape[1])), len(space))
+            size = min(bucket(count, max(128, 2**16 // space.shape[1])), len(space))
             arguments = (space, target, pad(rows, size, rows[0]), pad(own, size, -1))
             node, latent, centres, group, evidence = jax.device_get(_grow(self.regressor, self.max_components, self.num_groups, *arguments))
             return _Grown(rows, node, latent[:count], centres, group[:count], evidence, total + node.held_out[:count], depth)

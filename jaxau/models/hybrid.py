@@ -133,7 +133,7 @@ class Config(base.Method):
         return next(self.fit_all([job]))
 
     def _fit(self, plan: problems.Plan, problem: arrays.Problem) -> tuple[Model, dict[str, Any]]:
-        encoder, front, z = _encode_training(self.front, problem, problems.is_narrow([plan]))
+        encoder, front, z = _encode_training(self.front, problem, problems.promises([plan]).narrow)
         link, people = problem.frames.link, problem.frames.people
         unfitted = Model(*base.described(plan.job, "phase"), plan.rate, encoder, front, None, np.zeros(0), np.zeros(0))
         frames = map(np.asarray, (_apply(front, z, link, people), problem.labels, problem.validation, link, people.usable))

@@ -79,10 +79,14 @@ def pcr_node(x: Array, y: Array, fold: Array, most: int) -> Node:
     return _chosen(*pls.out_of_fold(fit_on, fold, INNER_FOLDS), y, fold)
 
 
-def padded(x: np.ndarray, y: np.ndarray, fold: np.ndarray, steps: int = 4) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def padded(x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[Array, Array, Array]:
     """Float32 rows padded to a bucket, with padding in fold -1."""
-    size = bucket(len(x), steps=steps)
-    return pad(np.asarray(x, np.float32), size), pad(np.asarray(y, np.float32), size), pad(fold.astype(np.int32), size, -1)
+    size, width = bucket(len(x), steps=4), x.shape[1]
+    # On CPU, JAX takes over a buffer without copying it if it starts on a 64-byte boundary.
+    spare = np.empty(size * width + 16, np.float32)
+    rows = spare[-spare.ctypes.data % 64 // 4 :][: size * width].reshape(size, width)
+    rows[: len(x)], rows[len(x) :] = x, 0
+    return jax.device_put((rows, pad(np.asarray(y, np.float32), size), pad(fold.astype(np.int32), size, -1)))
 
 
 def fit_line(x: np.ndarray, y: np.ndarray, fold: np.ndarray, most: int = 20) -> tuple[Line, float]:

@@ -1,7 +1,9 @@
 """Following one person through a recording."""
 
 import array
+import collections
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -95,7 +97,7 @@ class _Follower:
         if mesh is None:
             return None
         self.square = square_around(mesh)
-        return self.nets.refine_eyes(image, mesh)
+        return mesh
 
 
 def track(pictures: Iterable[Picture], face: int | None = None, stills: bool = False) -> Track:
@@ -107,16 +109,28 @@ def track(pictures: Iterable[Picture], face: int | None = None, stills: bool = F
     if face is not None and face < 0:
         raise InputError(f"--face counts from 0, so {face} is no face.")
     follower, points, strips, times = _Follower(networks(), face), array.array("f"), array.array("f"), []
-    for number, picture in enumerate(pictures):
-        if stills:
-            follower.square = None
-        image = picture.pixels("rgb24")
-        mesh = follower.step(image, 0 if stills else number)
-        kept = np.full((len(KEPT), 3), np.nan) if mesh is None else mesh[list(KEPT)]
-        strip = np.zeros((len(brows.SPOTS), brows.SAMPLES)) if mesh is None else brows.profiles(image, mesh)
+
+    def keep(image: np.ndarray, mesh: np.ndarray | None) -> None:
+        kept, strip = np.full((len(KEPT), 3), np.nan), np.zeros((len(brows.SPOTS), brows.SAMPLES))
+        if mesh is not None:
+            mesh = follower.nets.refine_eyes(image, mesh)
+            kept, strip = mesh[list(KEPT)], brows.profiles(image, mesh)
         points.frombytes(kept.astype(np.float32).tobytes())
         strips.frombytes(strip.astype(np.float32).tobytes())
-        times.append(np.nan if picture.time is None else picture.time)
+
+    # The next frame needs only the mesh, so eyes and brows are refined in a second thread.
+    pending: collections.deque[Future] = collections.deque()
+    with ThreadPoolExecutor(1) as worker:
+        for number, picture in enumerate(pictures):
+            if stills:
+                follower.square = None
+            image = picture.pixels("rgb24")
+            pending.append(worker.submit(keep, image, follower.step(image, 0 if stills else number)))
+            times.append(np.nan if picture.time is None else picture.time)
+            if len(pending) > 4:
+                pending.popleft().result()
+        for refined in pending:
+            refined.result()
     return Track(
         np.frombuffer(points, np.float32).reshape(len(times), -1, 3),
         np.frombuffer(strips, np.float32).reshape(len(times), len(brows.SPOTS), -1),

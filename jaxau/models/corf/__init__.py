@@ -5,10 +5,10 @@ arrays that jit, vmap and shard; `plan(config, job).problem()` makes those array
 """
 
 from jaxau.models.base import fit, predict
-from jaxau.models.corf.arrays import Info, Problem, Weights, infer, macro_f1, solve
+from jaxau.models.corf.arrays import Info, Problem, Promises, Weights, infer, macro_f1, solve
 from jaxau.models.corf.config import Config
 from jaxau.models.corf.inputs import encode
 from jaxau.models.corf.model import Model
-from jaxau.models.corf.problems import common_shape, is_narrow, plan
+from jaxau.models.corf.problems import common_shape, plan, promises
 
-__all__ = ["Config", "Info", "Model", "Problem", "Weights", "common_shape", "encode", "fit", "infer", "is_narrow", "macro_f1", "plan", "predict", "solve"]
+__all__ = ["Config", "Info", "Model", "Problem", "Promises", "Weights", "common_shape", "encode", "fit", "infer", "macro_f1", "plan", "predict", "promises", "solve"]

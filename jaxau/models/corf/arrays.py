@@ -1,6 +1,6 @@
 """Training and inference as pure functions of flat arrays: they jit, vmap and shard."""
 
-import functools
+import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -31,6 +31,14 @@ class Problem(NamedTuple):
     labels: Array  # states, -1 where not coded, (N,)
     validation: Array  # frames that choose the penalties, (N,)
     part: Array  # inner fold of each frame, (N,)
+
+
+class Promises(NamedTuple):
+    """Static facts about a problem that save work. The defaults promise nothing."""
+
+    narrow: bool = False  # features are uint8 histograms whose regions sum to at most 255
+    complete: bool = False  # all frames are coded, and validation frames come last
+    tuning: int | None = None  # no training frame lies past this many
 
 
 class Weights(NamedTuple):
@@ -109,22 +117,27 @@ def _tune(
     config: Config,
     problem: Problem,
     weights: Weights,
-    project: Callable[[Params], Array],
+    projector: Callable[[int | None], Callable[[Params], Array]],
     frames: field.Chain,
     shrink: Array,
+    promises: Promises,
     devices: int,
 ) -> tuple[Params, Info]:
-    """Train every penalty setting in step, and keep the best on the validation frames."""
-    spec, states = config.spec(), len(config.levels)
+    """Train every penalty setting in step, and keep the best on the validation frames.
+
+    `projector(n)` gives the function from parameters to the heads of the first n frames.
+    """
+    spec, states = dataclasses.replace(config.spec(), complete=promises.complete), len(config.levels)
     grids = jnp.meshgrid(*(jnp.asarray(grid, jnp.float32) for grid in (config.laplacian, config.ridge, config.other)))
     settings = Penalties(*(grid.ravel() for grid in grids))
-    train = functools.partial(field.train, spec, project, frames=frames, shrink=shrink)
+    size, project = promises.tuning, projector(None)
+    front, project_front = field.Chain(frames.link[:size], frames.evidence[:size], frames.allowed, frames.change[:size]), projector(size)
     seen, unseen = (jnp.where(problem.validation == held, problem.labels, -1) for held in (False, True))
     count, own = len(settings.ridge), settings
     if devices > 1:
         share = -(-count // devices)
         own = jax.tree.map(lambda grid: grid[(jax.lax.axis_index(LANE_AXIS) * share + jnp.arange(share)) % count], settings)
-    lanes, solver = jax.vmap(lambda p: train(weights.params, labels=seen, penalties=p, steps=config.steps))(own)
+    lanes, solver = jax.vmap(lambda p: field.train(spec, project_front, weights.params, front, seen[:size], p, shrink, config.steps))(own)
 
     def judge(lane: tuple[Params, Array]) -> Array:
         predicted = _infer(config, weights._replace(params=lane[0]), lane[1], frames)[0]
@@ -139,7 +152,7 @@ def _tune(
     best = jnp.argmax(scores - 1e-6 * middle)  # with nothing to choose by, take the middle
     params, solver, penalties = jax.tree.map(lambda lane: lane[best], (lanes, solver, settings))
     if config.refit:
-        params, solver = train(params, labels=problem.labels, penalties=penalties, steps=config.steps, first=field.JOINT)
+        params, solver = field.train(spec, project, params, frames, problem.labels, penalties, shrink, config.steps, field.JOINT)
     return params, Info(settings, scores, best, solver)
 
 
@@ -170,46 +183,43 @@ def _untrained(config: Config, problem: Problem) -> tuple[Array, Array]:
     return allowed_steps(config, labels, problem.frames.link), gain
 
 
-def _solve_chi(config: Config, problem: Problem, narrow: bool, lanes: int) -> tuple[Weights, Info]:
+def _solve_chi(config: Config, problem: Problem, promises: Promises, lanes: int) -> tuple[Weights, Info]:
     """The paper's model: the chain trains the CHI kernel's weights directly."""
     key, frames = jax.random.wrap_key_data(problem.key), problem.frames
-    project, start, shrink, encoder = histograms.joint_problem(key, config, frames, _fitted_labels(config, problem), narrow)
+    projector, start, shrink, encoder = histograms.joint_problem(key, config, frames, _fitted_labels(config, problem), promises.narrow)
     heads, (allowed, gain) = len(start.weights), _untrained(config, problem)
     weights = Weights(encoder(start), inputs.Front(None, None), None, jnp.ones(()), jnp.zeros(heads), start, allowed, gain)
     steps = field.Chain(frames.link, frames.people.usable, allowed, jnp.zeros((len(frames.link), 0)))
-    params, info = _tune(config, problem, weights, project, steps, shrink, lanes)
+    params, info = _tune(config, problem, weights, projector, steps, shrink, promises, lanes)
     return weights._replace(encoder=encoder(params), params=params._replace(weights=jnp.eye(heads))), info
 
 
 def _with_held_frames(config: Config, key: Array, problem: Problem, x: Array, steps: field.Chain) -> tuple[Problem, Array, field.Chain]:
-    """Append one recording of a held expression, made from training frames."""
+    """Put in front one recording of a held expression, made from training frames."""
     level = config.spec().level_of(jnp.where(problem.validation | ~steps.evidence, -1, problem.labels))
     held, peaks = inputs.held_frames(key, x, level, level == level.max() if config.task == "phase" else level > 0, _HELD)
     problem = problem._replace(
-        labels=jnp.append(problem.labels, jnp.asarray(problem.labels)[peaks]), validation=jnp.pad(problem.validation, (0, _HELD))
+        labels=jnp.append(jnp.asarray(problem.labels)[peaks], problem.labels), validation=jnp.pad(problem.validation, (_HELD, 0))
     )
-    link, evidence = jnp.append(steps.link, jnp.arange(_HELD) > 0), jnp.pad(steps.evidence, (0, _HELD), constant_values=True)
-    return problem, jnp.concatenate([x, held]), field.Chain(link, evidence, steps.allowed, jnp.pad(steps.change, ((0, _HELD), (0, 0))))
+    link, evidence = jnp.append(jnp.arange(_HELD) > 0, steps.link), jnp.pad(steps.evidence, (_HELD, 0), constant_values=True)
+    return problem, jnp.concatenate([held, x]), field.Chain(link, evidence, steps.allowed, jnp.pad(steps.change, ((_HELD, 0), (0, 0))))
 
 
 @precise
-def solve(config: Config, problem: Problem, narrow: bool = False, lanes: int = 1) -> tuple[Weights, Info]:
-    """Train one model.
-
-    `narrow` promises uint8 histograms whose regions sum to at most 255. Inside `shard_map`,
-    `lanes` devices share the penalty settings.
-    """
+def solve(config: Config, problem: Problem, promises: Promises = Promises(), lanes: int = 1) -> tuple[Weights, Info]:  # noqa: B008
+    """Train one model. Inside `shard_map`, `lanes` devices share the penalty settings."""
     spec, frames = config.spec(), problem.frames
     if config.uses_histograms(frames.features.ndim) and not (config.calibrate or config.context):
-        return _solve_chi(config, problem, narrow, lanes)
+        return _solve_chi(config, problem, promises, lanes)
     base_key, held_key = jax.random.split(jax.random.fold_in(jax.random.wrap_key_data(problem.key), 1))
-    encoder, front, z = encode_training(config, problem, narrow)
+    encoder, front, z = encode_training(config, problem, promises.narrow)
     allowed, gain = _untrained(config, problem)
     x, labels = inputs.apply(front, z, frames.link, frames.people), _fitted_labels(config, problem)
     steps = _chain(spec, z, frames.link, frames.people, allowed)
     if config.calibrate and config.context:
         problem, x, steps = _with_held_frames(config, held_key, problem, x, steps)
-        labels = jnp.append(labels, problem.labels[-_HELD:])
+        labels = jnp.append(problem.labels[:_HELD], labels)
+        promises = promises._replace(tuning=promises.tuning and promises.tuning + _HELD)
 
     bases, width, gram = None, jnp.ones(()), None
     if config.kernel != "linear" and (config.context or isinstance(encoder, inputs.Linear)):
@@ -225,5 +235,10 @@ def solve(config: Config, problem: Problem, narrow: bool = False, lanes: int = 1
     features = (responses - centre[None]) @ basis
     start = field.initial(spec, features, labels, num_changes=max(steps.change.shape[1], 1))
     weights = Weights(encoder, front, bases, width, centre, start, allowed, gain)
-    params, info = _tune(config, problem, weights, lambda p: p.weights @ features.T, steps, shrink, lanes)
+
+    def projector(size: int | None) -> Callable[[Params], Array]:
+        rows = features[:size]
+        return lambda params: kernels.linear(params.weights, rows)
+
+    params, info = _tune(config, problem, weights, projector, steps, shrink, promises, lanes)
     return weights._replace(params=params._replace(weights=params.weights @ basis.T)), info

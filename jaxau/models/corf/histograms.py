@@ -1,5 +1,6 @@
 """Learning with the CHI kernel: kernel weights and region weights together."""
 
+import functools
 from collections.abc import Callable
 
 import jax
@@ -35,8 +36,8 @@ def _whiten(config: Config, centred: Array, mask: Array, bases: Array, regions: 
 @precise
 def joint_problem(
     key: Array, config: Config, frames: Frames, labels: Array, narrow: bool
-) -> tuple[Callable[[Params], Array], Params, Array, Callable[[Params], Histogram]]:
-    """The paper's problem: how to get heads, the start, the ridge's weights, and how to get the encoder."""
+) -> tuple[Callable[[int | None], Callable[[Params], Array]], Params, Array, Callable[[Params], Histogram]]:
+    """The paper's problem: how to get the first frames' heads, the start, the ridge's weights, and how to get the encoder."""
     spec, x, coded = config.spec(), jnp.asarray(frames.features), labels >= 0
     bases = x[sample_evenly(key, labels, len(spec.levels), config.num_bases)[0]]
     learned = config.kernel != "intersection"
@@ -49,29 +50,28 @@ def joint_problem(
     def tensor_of(rows: Array) -> Array:
         return kernels.region_intersections(rows, bases, narrow=narrow).reshape(len(rows), -1).astype(jnp.float32)
 
-    # Any fixed centre serves; the bases' own needs no pass over the frames.
-    centre = tensor_of(bases).mean(0, keepdims=True)
+    # Centring only helps the solver, so a sample's mean serves.
+    centre = tensor_of(x[sample_evenly(key, jnp.where(coded, 0, -1), 1, _BLOCK)[0]]).mean(0, keepdims=True)
     kept = learned and 4 * len(x) * centre.size <= TENSOR_BYTES
     tensor = map_blocks(lambda rows: tensor_of(rows) - centre, x, _BLOCK) if kept else None
 
-    def raw(params: Params) -> Array:
-        alpha = params.weights @ basis.T
+    def projector(size: int | None) -> Callable[[Params], Array]:
         if not learned:
-            return alpha @ (responses - centre.reshape(-1, len(bases)).mean(0)[None]).T
-        if tensor is not None:
-            return kernels.chi_heads(tensor, alpha, params.regions)
-        return map_blocks(lambda rows: kernels.chi_heads(tensor_of(rows) - centre, alpha, params.regions).T, x, _BLOCK).T
+            rows = responses[:size] - centre.reshape(-1, len(bases)).mean(0)[None]
+            return lambda params: kernels.linear(params.weights @ basis.T, rows)
+        rows = x[:size] if tensor is None else tensor[:size]
 
-    def project(params: Params) -> Array:
-        heads = raw(params)
-        return heads - masked_mean(heads.T, coded)[:, None]
+        def heads(params: Params) -> Array:
+            weigh = functools.partial(kernels.chi_heads, alpha=params.weights @ basis.T, region_logits=params.regions)
+            return weigh(rows) if kept else map_blocks(lambda block: weigh(tensor_of(block) - centre).T, rows, _BLOCK).T
+
+        return heads
 
     def encoder(params: Params) -> Histogram:
         alpha, regions = params.weights @ basis.T, params.regions if learned else uniform
-        offset = masked_mean(raw(params).T, coded) + kernels.chi_heads(centre, alpha, regions)[:, 0]
-        return Histogram(bases, regions, alpha, offset)
+        return Histogram(bases, regions, alpha, kernels.chi_heads(centre, alpha, regions)[:, 0])
 
-    return project, start, shrink, encoder
+    return projector, start, shrink, encoder
 
 
 def _unlinked(spec: Spec, usable: Array) -> field.Chain:
@@ -131,7 +131,7 @@ def fit_score(key: Array, config: Config, frames: Frames, level: Array, part: Ar
         seen, unseen = jnp.where(part == fold, -1, level), jnp.where(part == fold, level, -1)
         seen = jnp.where(seen.max() > 0, seen, level)  # one event alone cannot be held out
         penalties = Penalties(jnp.asarray(config.laplacian[0]), ridge, jnp.zeros(()))
-        params, _ = field.train(spec, lambda p: p.weights @ features.T, start, chain, seen, penalties, shrink, (40,))
+        params, _ = field.train(spec, lambda p: kernels.linear(p.weights, features), start, chain, seen, penalties, shrink, (40,))
         free = jax.tree.map(jnp.zeros_like, penalties)
         cost = field.loss(spec, params, params.weights @ features.T, chain, unseen, free, shrink, True)
         return params.weights[0] @ basis.T, cost * (unseen >= 0).sum()

@@ -80,7 +80,7 @@ def fit_all(config: Config, jobs: Sequence[base.Job]) -> Iterator[tuple[Model, a
     """Train on each job, over all devices, with one compilation."""
     plans = [problems.plan(config, job) for job in jobs]
     makers = [functools.partial(plan.problem, *problems.common_shape(plans)) for plan in plans]
-    for plan, (weights, info) in zip(plans, devices.run_jobs(arrays.solve, config, makers, problems.is_narrow(plans))):
+    for plan, (weights, info) in zip(plans, devices.run_jobs(arrays.solve, config, makers, problems.promises(plans))):
         if info.solver.status == Status.NOT_FINITE or not all(np.isfinite(p).all() for p in weights.params):
             raise InputError(f"Training for {plan.job.au} did not stay finite. Check the features for huge values.")
         if config.task == "phase" and plan.validation.any() and info.validation_f1.max() < _CHANCE:

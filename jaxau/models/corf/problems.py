@@ -10,7 +10,7 @@ import numpy as np
 from jaxau.core.arrays import bucket
 from jaxau.data import PHASES, InputError, Recording, frame_rate
 from jaxau.models.base import Job
-from jaxau.models.corf.arrays import Problem
+from jaxau.models.corf.arrays import Problem, Promises
 from jaxau.models.corf.config import Config
 from jaxau.models.corf.histograms import INNER_FOLDS
 from jaxau.models.frames import join, pack, regrid
@@ -39,10 +39,14 @@ def common_shape(plans: Sequence[Plan]) -> tuple[int, int]:
     return bucket(max(len(plan.labels) for plan in plans), 512, 8), max(len(plan.job.data.subjects) for plan in plans)
 
 
-def is_narrow(plans: Sequence[Plan]) -> bool:
-    """Whether all features are uint8 histograms whose regions sum to at most 255."""
+def promises(plans: Sequence[Plan]) -> Promises:
+    """What holds for all the plans."""
     features = {id(r.features): r.features for plan in plans for r in plan.recordings}.values()
-    return all(x.ndim == 3 and x.dtype == np.uint8 and x.sum(2, dtype=np.uint16).max() <= 255 for x in features)
+    return Promises(
+        all(x.ndim == 3 and x.dtype == np.uint8 and x.sum(2, dtype=np.uint16).max() <= 255 for x in features),
+        all((plan.labels >= 0).all() and (plan.validation[1:] >= plan.validation[:-1]).all() for plan in plans),
+        bucket(max(int(np.flatnonzero(~plan.validation)[-1]) + 1 for plan in plans), 512, 8),
+    )
 
 
 def _check_labels(config: Config, au: str, labels: np.ndarray, recordings: Sequence[Recording]) -> None:
@@ -81,4 +85,7 @@ def plan(config: Config, job: Job) -> Plan:
         validation = np.isin(person, [i for i, subject in enumerate(subjects) if subject in job.validation])
     if set(np.unique(labels[~validation])) | {-1} != set(np.unique(labels)) | {-1}:
         validation = np.zeros_like(validation)  # too little is coded to hold any out
-    return Plan(job._replace(key=jax.random.key_data(job.key)), rate, recordings, labels, validation, part)
+    rows = np.split(np.arange(len(labels)), np.cumsum([len(r) for r in recordings])[:-1])
+    order = np.argsort([validation[own].all() for own in rows], kind="stable")  # validation last, so tuning can skip it
+    arrays = (array[np.concatenate([rows[i] for i in order])] for array in (labels, validation, part))
+    return Plan(job._replace(key=jax.random.key_data(job.key)), rate, [recordings[i] for i in order], *arrays)
