@@ -50,7 +50,9 @@ def main():
     arguments.add_argument("--au", nargs="+")
     options = arguments.parse_args()
     for name in options.sets:
-        print(f"\n{name}\n\n| Method | Macro F1 | Event F1 | F1 of the first row less this | Seconds |\n|---|---|---|---|---|")
+        print(
+            f"\n{name}\n\n| Method | Macro F1 | Event F1 | First row's F1 less this | Seconds |\n|---|---|---|---|---|"
+        )
         first = None
         for method, (config, recipe) in (ablation() if options.ablation else methods()).items():
             if options.only and method not in options.only:
@@ -60,7 +62,9 @@ def main():
             seconds, means = time.perf_counter() - start, result.intervals.query("au == 'mean'")
             lead = "" if first is None else cell(jaxau.Result.joined([first, result]).differences, "f1", "difference")
             first = first or result
-            print(f"| {method} | {cell(means, 'f1')} | {cell(means, 'event_f1')} | {lead} | {seconds:.0f} |", flush=True)
+            print(
+                f"| {method} | {cell(means, 'f1')} | {cell(means, 'event_f1')} | {lead} | {seconds:.0f} |", flush=True
+            )
 
 
 if __name__ == "__main__":

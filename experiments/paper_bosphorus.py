@@ -19,7 +19,9 @@ ACROSS = {"hpls": (44.9, 41.2), "pls": (37.0, 35.8), "rbf-pls": (41.2, 26.2)}
 
 def commonest(data, count=25):
     """The paper does not list its 25 AUs; take the facial ones with the most samples."""
-    samples = {au: sum((r.target(au, "intensity") > 0).sum() for r in data) for au in data.aus("intensity") if int(au[2:]) < 50}
+    samples = {
+        au: sum((r.target(au, "intensity") > 0).sum() for r in data) for au in data.aus("intensity") if int(au[2:]) < 50
+    }
     return [au for au in sorted(samples, key=samples.get, reverse=True)[:count] if samples[au] >= 20]
 
 

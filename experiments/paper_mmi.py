@@ -17,7 +17,11 @@ TABLE_1 = {
     "lap-corf": (0.67, 0.64, 0.52, 0.55, 0.59, 0.54, 0.57, 0.65, 0.48, 0.58),
     "lap-kcorf": (0.70, 0.68, 0.58, 0.60, 0.63, 0.59, 0.69, 0.71, 0.62, 0.65),
 }
-TABLE_2 = {"svm-hmm": (0.78, 0.45, 0.57, 0.44), "lap-corf": (0.65, 0.48, 0.68, 0.50), "lap-kcorf": (0.72, 0.53, 0.79, 0.54)}
+TABLE_2 = {
+    "svm-hmm": (0.78, 0.45, 0.57, 0.44),
+    "lap-corf": (0.65, 0.48, 0.68, 0.50),
+    "lap-kcorf": (0.72, 0.53, 0.79, 0.54),
+}
 
 
 def beside(ours, published, columns):
@@ -32,16 +36,22 @@ def main(argv=None):
     arguments.add_argument("--rotate", nargs="*", default=[], help="CLIP=DEGREES clockwise, for clips stored sideways")
     arguments.add_argument("--folds", type=int, default=5)
     options = arguments.parse_args(argv)
-    study = jaxau.io.datasets.read_mmi(options.mmi, {clip: int(d) for clip, d in (r.split("=") for r in options.rotate)})
+    study = jaxau.io.datasets.read_mmi(
+        options.mmi, {clip: int(d) for clip, d in (r.split("=") for r in options.rotate)}
+    )
     study = [source for source in study if any(f"{au}_phase" in source.labels.columns for au in AUS)]
     results = []
     for name in reversed(TABLE_1):
         config, recipe = jaxau.method("phase", name, paper=True)
         data = jaxau.features.extract(study, recipe, progress=True)
         for recording in (r for r in data if not r.face.any()):
-            raise SystemExit(f"{recording.name} shows no upright face. If it is stored sideways, add --rotate {recording.name}=90.")
+            raise SystemExit(
+                f"{recording.name} shows no upright face. If it is stored sideways, add --rotate {recording.name}=90."
+            )
         aus = [au for au in AUS if au in data.aus("phase")]
-        results.append(jaxau.cross_validate(jax.random.key(0), config, data, aus, options.folds, name=name, progress=True))
+        results.append(
+            jaxau.cross_validate(jax.random.key(0), config, data, aus, options.folds, name=name, progress=True)
+        )
     result = jaxau.Result.joined(results)
     jaxau.report.write_evaluation(result, options.out)
     by_phase = result.scores.query("au == 'mean'").set_index("method").rename(columns=lambda c: c.removeprefix("f1_"))

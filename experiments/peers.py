@@ -19,7 +19,12 @@ class BoostedHMM(jaxau.svm_hmm.Config):
 
     def classifier(self, key, setting, x, labels):
         leaves, rounds = setting
-        options = {"l2_regularization": 1.0, "max_features": min(1.0, 30 / x.shape[1]), "early_stopping": False, "random_state": 0}
+        options = {
+            "l2_regularization": 1.0,
+            "max_features": min(1.0, 30 / x.shape[1]),
+            "early_stopping": False,
+            "random_state": 0,
+        }
         model = HistGradientBoostingClassifier(max_leaf_nodes=leaves, max_iter=rounds, **options).fit(x, labels)
         return lambda rows: np.log(model.predict_proba(rows) @ np.eye(4)[model.classes_] + 1e-12)
 
@@ -58,7 +63,9 @@ class CRFSuite(jaxau.svm_hmm.Config):
             trainer = pycrfsuite.Trainer(verbose=False)
             for rows in runs(mask & (labels >= 0)):
                 trainer.append(_items(x[rows]), list(map(str, labels[rows])))
-            trainer.set_params({"c2": ridge, "max_iterations": 150, "feature.minfreq": -1e9, "feature.possible_transitions": 1})
+            trainer.set_params(
+                {"c2": ridge, "max_iterations": 150, "feature.minfreq": -1e9, "feature.possible_transitions": 1}
+            )
             with tempfile.NamedTemporaryFile() as file:
                 trainer.train(file.name)
                 return file.read()

@@ -56,7 +56,11 @@ def simulate(rng, number):
     if number % 8 == 7:
         phase, height = 0 * phase, 0 * height
     sigma = between(rng, 0.003, 0.12)
-    for seconds, size in ((0, 1), (between(rng, 0.02, 0.15), rng.uniform(0, 1)), (between(rng, 0.4, 2), rng.uniform(0, 1.5))):
+    for seconds, size in (
+        (0, 1),
+        (between(rng, 0.02, 0.15), rng.uniform(0, 1)),
+        (between(rng, 0.4, 2), rng.uniform(0, 1.5)),
+    ):
         noise = gaussian_filter1d(rng.normal(size=len(time)), seconds * rate + 1e-3, mode="wrap")
         height = height + sigma * size * noise / noise.std()
     for moment in rng.uniform(0, time[-1], rng.poisson(time[-1] / 4) * blinks):
@@ -76,7 +80,13 @@ def main(argv=None):
     rng = np.random.default_rng(0)
     data = jaxau.Dataset([simulate(rng, number) for number in range(options.traces)])
     config = jaxau.kcorf.Config(
-        kernel="rbf", calibrate=False, context=False, laplacian=(1e-4,), ridge=(1e-5,), active_weight=1.2, steps=(30, 20, 150)
+        kernel="rbf",
+        calibrate=False,
+        context=False,
+        laplacian=(1e-4,),
+        ridge=(1e-5,),
+        active_weight=1.2,
+        steps=(30, 20, 150),
     )
     model, info = jaxau.kcorf.fit(jax.random.key(0), config, data, "AU1")
     jaxau.save(options.out, model)

@@ -49,7 +49,9 @@ def main():
     faces = datasets.load(folder, "animated_faces", jaxau.features.Traces(), "manifest_raw.csv")
     each = {f"animated_faces {au}": pooled(faces, au, built_in(au, faces.recipe)) for au in faces.aus("phase")}
     print("| Data | Macro F1 | Event F1 |\n|---|---|---|")
-    for name, (frames, events) in (rows | each | {"animated_faces, mean": np.mean(list(each.values()), axis=0)}).items():
+    for name, (frames, events) in (
+        rows | each | {"animated_faces, mean": np.mean(list(each.values()), axis=0)}
+    ).items():
         print(f"| {name} | {frames:.3f} | {events:.3f} |")
 
 

@@ -22,18 +22,22 @@ def cross_validate(config, data, au, folds=5):
     trials = jaxau.evaluation.trials(jax.random.key(0), data, "phase", au, folds)
     training = [kcorf.plan(config, trial.job) for trial in trials]
     testing = [kcorf.plan(config, trial.job._replace(data=trial.test, validation=None)) for trial in trials]
-    problems, tests = (stack([plan.problem(*kcorf.common_shape(plans)) for plan in plans]) for plans in (training, testing))
+    problems, tests = (
+        stack([plan.problem(*kcorf.common_shape(plans)) for plan in plans]) for plans in (training, testing)
+    )
     promises = kcorf.promises(training)
 
     def fold(problem, frames):
         weights, _ = kcorf.solve(config, problem, promises)
-        return kcorf.infer(config, weights, kcorf.encode(weights.encoder, frames.features), frames.link, frames.people)[0]
+        return kcorf.infer(config, weights, kcorf.encode(weights.encoder, frames.features), frames.link, frames.people)[
+            0
+        ]
 
     program, start = jax.jit(jax.vmap(fold)), time.perf_counter()
     compiled = program.lower(problems, tests.frames).compile()
     ready = time.perf_counter()
     predicted = compiled(problems, tests.frames).block_until_ready()
-    print(f"compiled in {ready - start:.1f} s, ran in {time.perf_counter() - ready:.1f} s on {jax.devices()[0].device_kind}")
+    print(f"compiled in {ready - start:.1f} s, ran in {time.perf_counter() - ready:.1f} s")
     return float(kcorf.macro_f1(tests.labels.ravel(), predicted.ravel(), 4))
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -61,7 +62,9 @@ class Analysis:
             else:
                 resting = found.score[(found.values == 0) & np.isfinite(found.score)]
                 level, unit = found.score - (np.median(resting) if len(resting) else 0), "ordinal score"
-            listed = events.find_events(found.values, self.recording.time, level, 1 - found.probabilities[:, 0], graded is not None)
+            listed = events.find_events(
+                found.values, self.recording.time, level, 1 - found.probabilities[:, 0], graded is not None
+            )
             rows += [{"recording": self.recording.name, "au": au, "unit": unit} | event for event in listed]
         return pd.DataFrame(rows, columns=[*events.COLUMNS, "unit"])
 
@@ -70,7 +73,9 @@ class Analysis:
         """A row for each AU: its rate, phase durations, peak, speeds and co-occurrence."""
         time, face = self.recording.time, self.recording.face
         seconds = 0 if time is None else np.diff(events.frame_edges(time))[face].sum()
-        table = events.summarise(self.events, sorted_aus(au for au, task in self.predictions if task == "phase"), seconds)
+        table = events.summarise(
+            self.events, sorted_aus(au for au, task in self.predictions if task == "phase"), seconds
+        )
         table.insert(0, "face_share", face.mean())
         table.insert(0, "recording", self.recording.name)
         return table
@@ -78,7 +83,9 @@ class Analysis:
 
 def _views(recording: Recording, recipe: Recipe, models: Sequence[Model]) -> Views:
     chosen = models or builtin.segmenters(recording, recipe)
-    return {(m.au, m.task): (m, recording.replace(features=m.project(m.features_of(recording)), columns=())) for m in chosen}
+    return {
+        (m.au, m.task): (m, recording.replace(features=m.project(m.features_of(recording)), columns=())) for m in chosen
+    }
 
 
 def _table_views(source: Source, models: Sequence[Model]) -> list[Views]:
@@ -86,7 +93,10 @@ def _table_views(source: Source, models: Sequence[Model]) -> list[Views]:
     for model in models:
         trained = getattr(model.recipe or Table(), "tool", "picture")
         if trained == "picture" or (trained != tables[0].tool and Table().tool not in (trained, tables[0].tool)):
-            raise InputError(f"{source.path} is {tables[0].tool} input, but the {model.au} model was trained on {trained} input. Give it the same kind.")
+            raise InputError(
+                f"{source.path} is {tables[0].tool} input, but the {model.au} model was trained on {trained} "
+                "input. Give it the same kind."
+            )
     recordings = [t.recording if len(tables) > 1 else t.recording.replace(name=source.name) for t in tables]
     return [_views(recording, Table(tables[0].tool), models) for recording in recordings]
 
@@ -108,7 +118,9 @@ def _picture_views(source: Source, models: Sequence[Model]) -> list[Views]:
             return np.hstack(parts)
 
         reducers = {recipe: functools.partial(reduce, group) for recipe, group in aligned.items()}
-        for group, arrays in zip(aligned.values(), pictures.aligned_features(source, pictures.landmarks_of(source), reducers)):
+        for group, arrays in zip(
+            aligned.values(), pictures.aligned_features(source, pictures.landmarks_of(source), reducers)
+        ):
             recording = pictures.recording_of(source, **arrays)
             parts = np.split(recording.features, np.cumsum([widths[model] for model in group])[:-1], axis=1)
             views |= {(m.au, m.task): (m, recording.replace(features=part)) for m, part in zip(group, parts)}
@@ -121,7 +133,11 @@ def _read(source: Source, models: Sequence[Model]) -> list[tuple[Source, Views]]
     for views in found:
         model, recording = next(iter(views.values()))
         if not recording.face.any() and not source.is_table:
-            hint = "Check the landmarks' units" if source.landmarks is not None else "If it lies on its side, give --rotate; else check --face"
+            hint = (
+                "Check the landmarks' units"
+                if source.landmarks is not None
+                else "If it lies on its side, give --rotate; else check --face"
+            )
             raise InputError(f"{source.path}: no face in any of its {len(recording)} frames. {hint}.")
         for key, (model, recording) in views.items():
             if recording.time is None and key[1] == "phase" and (rate := getattr(model, "rate", None)):
@@ -141,19 +157,27 @@ def _finish(person: Sequence[tuple[Source, Views]], neutrals: Sequence[tuple[Sou
     for (source, views), predictions in zip(person, results):
         keys = sorted(views, key=lambda key: (int(key[0][2:]), key[1] != "phase"))
         seen = [recording for _, recording in views.values()]
-        recording = next((r for r in seen if r.time is not None), seen[0]).replace(face=np.any([r.face for r in seen], axis=0))
+        recording = next((r for r in seen if r.time is not None), seen[0]).replace(
+            face=np.any([r.face for r in seen], axis=0)
+        )
+        if recording.time is None and len(recording) > 1 and any(task == "phase" for _, task in keys):
+            warnings.warn(f"{source.path} has no times, so its events cannot be listed. Give --fps.", stacklevel=2)
         for au, task in keys:
             if task == "intensity" and (au, "phase") in predictions:
                 values = events.reconcile(predictions[au, "phase"].values, predictions[au, task].values, recording.time)
                 predictions[au, task] = predictions[au, task]._replace(values=values)
-        yield Analysis(source, recording, {key: predictions[key] for key in keys}, isinstance(views[keys[0]][0].recipe, Traces))
+        yield Analysis(
+            source, recording, {key: predictions[key] for key in keys}, isinstance(views[keys[0]][0].recipe, Traces)
+        )
 
 
 def _raise(source: Source, error: InputError) -> None:
     raise error
 
 
-def analyse(study: Study, models: Sequence[Model] = (), on_error: Callable[[Source, InputError], None] = _raise) -> Iterator[Analysis]:
+def analyse(
+    study: Study, models: Sequence[Model] = (), on_error: Callable[[Source, InputError], None] = _raise
+) -> Iterator[Analysis]:
     """Predict for each recording, streaming its pictures. With no `models`, the built-in segmenter runs.
 
     Recordings with the same subject are calibrated together. `on_error` hears of each recording

@@ -59,7 +59,13 @@ def _write_one(folder: OutputFolder, analysis: Analysis, review: bool) -> None:
     if time is not None:
         labels = {f"{au}_{task}": found.values for (au, task), found in analysis.predictions.items()}
         beside = (source.path.with_suffix(suffix) for suffix in (".mp4", ".mov", ".avi", ".mpg"))
-        media = next(filter(Path.exists, beside), None) if source.is_table else source.path if is_video(source.path) else None
+        media = (
+            next(filter(Path.exists, beside), None)
+            if source.is_table
+            else source.path
+            if is_video(source.path)
+            else None
+        )
         folder.write(f"{name}.eaf", eaf_bytes(labels, time, folder.path, media), source.path)
     folder.write(f"{name}.png", _png(lambda: plot.timeline(analysis)), source.path)
     if review and not source.is_table:
@@ -82,7 +88,11 @@ def _write_pooled(folder: OutputFolder, name: str, tables: list[pd.DataFrame], r
 
 
 def write_predictions(
-    study: Study, models: Sequence[Model], out: PathLike, review: bool = False, done: Callable[[Analysis], None] | None = None
+    study: Study,
+    models: Sequence[Model],
+    out: PathLike,
+    review: bool = False,
+    done: Callable[[Analysis], None] | None = None,
 ) -> list[InputError]:
     """Analyse recordings and write all their files. Gives the errors of those that failed; the others finish."""
     folder, errors = OutputFolder(out, _inputs(study)), list[InputError]()
@@ -136,7 +146,11 @@ def write_evaluation(result: Result, out: PathLike, curve: pd.DataFrame | None =
         figures["pcc_by_au"] = lambda: plot.pcc_by_au(result)
     for method in [name for name, config in result.configs.items() if isinstance(config, hpls.Config)][:1]:
         figures["nodes_per_au"] = functools.partial(plot.nodes_per_au, result, method)
-        figures |= {f"latent_{au}": functools.partial(plot.latent_space, infos[0]) for (name, au), infos in result.infos.items() if name == method}
+        figures |= {
+            f"latent_{au}": functools.partial(plot.latent_space, infos[0])
+            for (name, au), infos in result.infos.items()
+            if name == method
+        }
     for kind, draw in ((corf.Model, plot.region_weights), (intensity.Model, plot.regression_weights)):
         mapped = {model.au: model for model in reversed(result.examples) if isinstance(model, kind) and has_map(model)}
         if mapped:

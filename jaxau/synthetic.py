@@ -27,7 +27,9 @@ def movements(rng: np.random.Generator, frames: int, pace: float = 1.0) -> tuple
         rise, hold, fall = np.maximum(rng.integers((4, 4, 5), (9, 14, 10)) * pace, 1).astype(int)
         if start + rise + hold + fall >= frames:
             return phase, level
-        shape = np.concatenate([np.arange(1, rise + 1) / (rise + 1), np.ones(hold), np.arange(fall, 0, -1) / (fall + 1)])
+        shape = np.concatenate(
+            [np.arange(1, rise + 1) / (rise + 1), np.ones(hold), np.arange(fall, 0, -1) / (fall + 1)]
+        )
         phase[start : start + len(shape)] = np.repeat([ONSET, APEX, OFFSET], [rise, hold, fall])
         level[start : start + len(shape)] = shape * rng.uniform(2.5, 5)
         start += len(shape) + int(rng.integers(12, 40) * pace)
@@ -63,7 +65,9 @@ def face_frames(rng: np.random.Generator, levels: Mapping[str, np.ndarray]) -> I
         yield (255 * image.clip(0, 1)).astype(np.uint8), pose(_ANCHORS)
 
 
-def write_study(folder: Path, people: int = 6, frames: int = 120, aus: tuple[str, ...] = ("AU12", "AU43"), seed: int = 0) -> Path:
+def write_study(
+    folder: Path, people: int = 6, frames: int = 120, aus: tuple[str, ...] = ("AU12", "AU43"), seed: int = 0
+) -> Path:
     """Write synthetic videos at 25 fps with landmarks and labels, and give the path of their manifest."""
     rng, rows = np.random.default_rng(seed), []
     for name in (f"synthetic{number + 1}" for number in range(people)):
@@ -75,7 +79,9 @@ def write_study(folder: Path, people: int = 6, frames: int = 120, aus: tuple[str
         images, points = zip(*face_frames(rng, levels))
         with atomic(folder / f"{name}.mp4") as partial:
             write_video(partial, ((i / 25, np.dstack([image] * 3)) for i, image in enumerate(images)))
-        marks = pd.DataFrame(np.reshape(points, (frames, 6)).round(2), columns=[f"{p}_{axis}" for p in POINTS for axis in "xy"])
+        marks = pd.DataFrame(
+            np.reshape(points, (frames, 6)).round(2), columns=[f"{p}_{axis}" for p in POINTS for axis in "xy"]
+        )
         write_csv(folder / f"{name}.landmarks.csv", marks.rename_axis("frame").reset_index())
         write_csv(folder / f"{name}.labels.csv", pd.DataFrame(labels))
         rows.append((f"{name}.mp4", name, f"{name}.labels.csv", f"{name}.landmarks.csv"))

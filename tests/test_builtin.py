@@ -15,13 +15,21 @@ def segment(x, fps, au="AU12"):
 
 def bump(edges, seconds, fps, noise=0.02):
     time = np.arange(int(seconds * fps)) / fps
-    return np.interp(time, edges, [0, 1, 1, 0]) + np.random.default_rng(0).normal(0, noise, len(time)), np.searchsorted(edges, time) % 4.0
+    return np.interp(time, edges, [0, 1, 1, 0]) + np.random.default_rng(0).normal(0, noise, len(time)), np.searchsorted(
+        edges, time
+    ) % 4.0
 
 
 @pytest.mark.parametrize("fps", [15, 30, 60, 200])
 @pytest.mark.parametrize(
     ("au", "edges", "seconds"),
-    [("AU45", (2.01, 2.08, 2.11, 2.21), 5), ("AU12", (2.01, 2.08, 2.11, 2.21), 5), ("AU12", (2, 3, 11, 12), 14), ("AU4", (1, 1.3, 29, 29.4), 30), ("AU45", (2, 2.2, 6, 6.3), 9)],
+    [
+        ("AU45", (2.01, 2.08, 2.11, 2.21), 5),
+        ("AU12", (2.01, 2.08, 2.11, 2.21), 5),
+        ("AU12", (2, 3, 11, 12), 14),
+        ("AU4", (1, 1.3, 29, 29.4), 30),
+        ("AU45", (2, 2.2, 6, 6.3), 9),
+    ],
 )
 def test_blinks_smiles_and_held_expressions_at_any_rate(fps, au, edges, seconds):
     x, phase = bump(edges, seconds, fps)
@@ -42,7 +50,14 @@ def test_the_unit_does_not_matter():
 def test_flat_and_noise_only_traces_have_no_events(fps, au):
     for seed in range(3):
         noise = np.random.default_rng(seed).normal(size=20 * fps)
-        for x in (0 * noise, 0 * noise + 2.5, noise, gaussian_filter1d(noise, 1.5), np.maximum(noise, 0), np.round(noise * 0.01, 2)):
+        for x in (
+            0 * noise,
+            0 * noise + 2.5,
+            noise,
+            gaussian_filter1d(noise, 1.5),
+            np.maximum(noise, 0),
+            np.round(noise * 0.01, 2),
+        ):
             assert not segment(x, fps, au).any()
 
 

@@ -37,7 +37,9 @@ def test_matches_enumerated_paths(parallel, frames, scale):
         total, agreeing = logsumexp(scores), ((paths == labels) | (labels < 0)).all(1)
         partition, marginals, path, likelihood = run(node, edge, labels)
         np.testing.assert_allclose(partition, total, atol=1e-5 * scale)
-        np.testing.assert_allclose(marginals, np.einsum("p,pts->ts", np.exp(scores - total), np.eye(3)[paths]), atol=1e-4)
+        np.testing.assert_allclose(
+            marginals, np.einsum("p,pts->ts", np.exp(scores - total), np.eye(3)[paths]), atol=1e-4
+        )
         np.testing.assert_array_equal(path, paths[scores.argmax()])
         np.testing.assert_allclose(likelihood, logsumexp(scores[agreeing]) - total, atol=1e-5 * scale)
 
@@ -47,7 +49,11 @@ def test_matches_enumerated_paths(parallel, frames, scale):
 def test_padding_changes_neither_value_nor_gradient(parallel, complete):
     node, edge = random_chain(0, 9)
     labels = np.array([0, 1, 1, 2, 0, 2, -1, 1, 0])
-    padded = jax.jit(jax.value_and_grad(lambda n: chain.log_likelihood(n, edge, labels, np.arange(9) < 5, parallel=parallel, complete=complete)))
+    padded = jax.jit(
+        jax.value_and_grad(
+            lambda n: chain.log_likelihood(n, edge, labels, np.arange(9) < 5, parallel=parallel, complete=complete)
+        )
+    )
     value, gradient = padded(node)
     expected = jax.jit(jax.value_and_grad(chain.log_likelihood))(node[:5], edge[:4], labels[:5])
     np.testing.assert_allclose(value, expected[0], rtol=1e-5)
@@ -69,10 +75,15 @@ def test_float32_marginals_hold_over_200000_frames(parallel):
 
 def test_vmap_and_eager_agree():
     node, edge = (np.stack(part) for part in zip(random_chain(0), random_chain(1, scale=500)))
-    np.testing.assert_allclose(jax.vmap(chain.marginals)(node, edge), [chain.marginals(*pair) for pair in zip(node, edge)], atol=1e-5)
+    np.testing.assert_allclose(
+        jax.vmap(chain.marginals)(node, edge), [chain.marginals(*pair) for pair in zip(node, edge)], atol=1e-5
+    )
 
 
 def test_decode_takes_only_legal_steps_within_a_recording():
-    gain, allowed = jnp.array([[1, 0, 0], [0, 0.4, 0.6], [0, 0, 1.0]]), jnp.eye(3, dtype=bool) | jnp.eye(3, k=1, dtype=bool)
+    gain, allowed = (
+        jnp.array([[1, 0, 0], [0, 0.4, 0.6], [0, 0, 1.0]]),
+        jnp.eye(3, dtype=bool) | jnp.eye(3, k=1, dtype=bool),
+    )
     assert chain.decode(gain, allowed, jnp.array([False, True, True])).tolist() == [0, 1, 2]
     assert chain.decode(gain, allowed, jnp.array([False, False, True])).tolist() == [0, 2, 2]

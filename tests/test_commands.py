@@ -25,10 +25,30 @@ def test_train_predict_correct_and_train_again(cli, tmp_path):
     write_tables(new := tmp_path / "new", new.mkdir() or [trace(9)])
     for task in ("phase", "intensity"):
         assert cli("train", manifest, "--task", task, "--au", "au 12", "--out", tmp_path / task) is None
-    assert cli("predict", new / "r9.csv", "--model", tmp_path / "phase", "--model", tmp_path / "intensity", "--neutral", "0-0.15", "--out", out) is None
-    frames, events, truth = pd.read_csv(out / "r9.frames.csv"), pd.read_csv(out / "events.csv"), pd.read_csv(new / "r9.labels.csv")
+    assert (
+        cli(
+            "predict",
+            new / "r9.csv",
+            "--model",
+            tmp_path / "phase",
+            "--model",
+            tmp_path / "intensity",
+            "--neutral",
+            "0-0.15",
+            "--out",
+            out,
+        )
+        is None
+    )
+    frames, events, truth = (
+        pd.read_csv(out / "r9.frames.csv"),
+        pd.read_csv(out / "events.csv"),
+        pd.read_csv(new / "r9.labels.csv"),
+    )
     assert list(frames)[:5] == ["frame", "time", "AU12_phase", "AU12_intensity", "AU12_p_neutral"]
-    assert (frames.AU12_phase == truth.AU12_phase).mean() > 0.93 and ((frames.AU12_phase == "neutral") == (frames.AU12_intensity == 0)).all()
+    assert (frames.AU12_phase == truth.AU12_phase).mean() > 0.93 and (
+        (frames.AU12_phase == "neutral") == (frames.AU12_intensity == 0)
+    ).all()
     spans = jaxau.events.event_spans(trace(9).labels["AU12_phase"])
     np.testing.assert_allclose(events.peak, [truth.AU12_intensity[a:b].max() for a, b in spans], atol=0.5)
     assert set(events.grade) <= set("CDE") and pd.read_csv(out / "summary.csv").events[0] == len(spans)
@@ -39,12 +59,31 @@ def test_train_predict_correct_and_train_again(cli, tmp_path):
 
 def test_evaluate_writes_its_tables(cli, tmp_path, capsys):
     manifest = write_tables(tmp_path, traces(5))
-    assert cli("evaluate", manifest, "--task", "phase", "--method", "lap-kcorf", "--method", "svm-hmm", "--out", tmp_path / "out") is None
+    assert (
+        cli(
+            "evaluate",
+            manifest,
+            "--task",
+            "phase",
+            "--method",
+            "lap-kcorf",
+            "--method",
+            "svm-hmm",
+            "--out",
+            tmp_path / "out",
+        )
+        is None
+    )
     rows, scores = (pd.read_csv(tmp_path / "out" / f"{name}.csv") for name in ("predictions", "scores"))
-    assert list(rows) == ["method", "recording", "frame", "subject", "fold", "au", "true", "predicted"] and len(rows) == 2400
+    assert (
+        list(rows) == ["method", "recording", "frame", "subject", "fold", "au", "true", "predicted"]
+        and len(rows) == 2400
+    )
     assert (rows.groupby("subject").fold.nunique() == 1).all() and (scores.f1 > 0.85).all()
     assert "svm-hmm" in capsys.readouterr().out and (tmp_path / "out" / "differences.csv").exists()
-    assert "9 folds do not suit the 5 subjects" in cli("evaluate", manifest, "--task", "phase", "--folds", 9, "--out", tmp_path / "x")
+    assert "9 folds do not suit the 5 subjects" in cli(
+        "evaluate", manifest, "--task", "phase", "--folds", 9, "--out", tmp_path / "x"
+    )
     folds = write(tmp_path / "folds.csv", "subject,fold\n" + "".join(f"r{i},{i // 3}\n" for i in range(5)))
     assert cli("evaluate", manifest, "--task", "intensity", "--folds", folds, "--out", tmp_path / "i") is None
     assert pd.read_csv(tmp_path / "i" / "predictions.csv").groupby("subject").fold.max().tolist() == [0, 0, 0, 1, 1]

@@ -26,7 +26,12 @@ np.savez(sys.argv[1], probabilities=[o.prediction.probabilities for o in result.
 
 def environment(devices):
     cache = str(jaxau.io.cache.folder("compiled"))
-    return os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices), "JAX_COMPILATION_CACHE_DIR": cache, "PYTHONPATH": os.pathsep.join([str(TESTS), *sys.path])}
+    return os.environ | {
+        "JAX_PLATFORMS": "cpu",
+        "JAX_NUM_CPU_DEVICES": str(devices),
+        "JAX_COMPILATION_CACHE_DIR": cache,
+        "PYTHONPATH": os.pathsep.join([str(TESTS), *sys.path]),
+    }
 
 
 def one_device():
@@ -34,24 +39,42 @@ def one_device():
 
 
 def test_four_devices(tmp_path):
-    subprocess.run([sys.executable, "-c", FOUR_DEVICES, tmp_path / "out.npz"], env=environment(4), check=True, timeout=600)
+    subprocess.run(
+        [sys.executable, "-c", FOUR_DEVICES, tmp_path / "out.npz"], env=environment(4), check=True, timeout=600
+    )
     with np.load(tmp_path / "out.npz") as found:
-        assert np.abs(found["probabilities"] - [o.prediction.probabilities for o in one_device().outcomes]).mean() < 2e-3
-        np.testing.assert_allclose(found["f1"], jaxau.kcorf.fit(KEY, jaxau.kcorf.Config(), traces(4), "AU12")[1].validation_f1, atol=0.02)
+        assert (
+            np.abs(found["probabilities"] - [o.prediction.probabilities for o in one_device().outcomes]).mean() < 2e-3
+        )
+        np.testing.assert_allclose(
+            found["f1"], jaxau.kcorf.fit(KEY, jaxau.kcorf.Config(), traces(4), "AU12")[1].validation_f1, atol=0.02
+        )
 
 
 def test_two_hosts(tmp_path):
     manifest = write_tables(tmp_path, traces(5))
     with socket.create_server(("127.0.0.1", 0)) as spare:
         address = f"127.0.0.1:{spare.getsockname()[1]}"
-    command = [sys.executable, TESTS.parent / "experiments" / "cluster.py", manifest, "--coordinator", address, "--hosts", "2", "--out", tmp_path / "out"]
+    command = [
+        sys.executable,
+        TESTS.parent / "experiments" / "cluster.py",
+        manifest,
+        "--coordinator",
+        address,
+        "--hosts",
+        "2",
+        "--out",
+        tmp_path / "out",
+    ]
     hosts = [subprocess.Popen([*command, "--rank", rank], env=environment(1)) for rank in "01"]
     try:
         assert [host.wait(600) for host in hosts] == [0, 0]
     finally:
         for host in hosts:
             host.kill()
-    assert (pd.read_csv(tmp_path / "out" / "predictions.csv").predicted == one_device().predictions.predicted.astype(str)).mean() > 0.995
+    assert (
+        pd.read_csv(tmp_path / "out" / "predictions.csv").predicted == one_device().predictions.predicted.astype(str)
+    ).mean() > 0.995
 
 
 def test_folds_vmapped_in_one_program_agree_with_folds_in_sequence():

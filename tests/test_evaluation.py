@@ -34,7 +34,9 @@ def test_events_match_one_to_one_and_uncoded_frames_excuse():
     assert counts["event_f1"].tolist() == [1, 1, 2]  # matched, missed, false
     assert counts["event_f1_iou50"].tolist() == [0, 2, 3]
     scores = metrics.phase_scores(counts)
-    assert scores["event_f1"] == pytest.approx(0.4) and scores["start_error_ms"] + scores["end_error_ms"] == pytest.approx(300)
+    assert scores["event_f1"] == pytest.approx(0.4) and scores["start_error_ms"] + scores[
+        "end_error_ms"
+    ] == pytest.approx(300)
 
 
 def test_intensity_scores_match_scipy_and_the_anova():
@@ -69,7 +71,11 @@ def test_folds():
 def test_bootstrap_matches_scipy_and_pairs_methods():
     data, config = traces(12), jaxau.pls.Config(calibrate=False)
     result = jaxau.Result.joined([jaxau.cross_validate(KEY, config, data, folds=3, name=name) for name in "ab"])
-    each = result.predictions.query("method == 'a'").groupby("subject").apply(lambda t: (t.true - t.predicted).abs().mean())
+    each = (
+        result.predictions.query("method == 'a'")
+        .groupby("subject")
+        .apply(lambda t: (t.true - t.predicted).abs().mean())
+    )
     expected = stats.bootstrap([each.to_numpy()], np.mean, method="percentile", rng=0).confidence_interval
     row = result.intervals.query("method == 'a' and au == 'mean' and score == 'mae'").iloc[0]
     np.testing.assert_allclose([row.low, row.high], expected, rtol=0.03)
@@ -92,7 +98,11 @@ def test_event_times_speeds_and_summary():
     phase = np.array([0, 1, 1, 2, NAN, 2, 3, 0, 1, 3, 0, 1, 2])
     level = np.array([0, 1, 2, 4, 9, 3, 1, 0, 1, 1, 0, 1, 2.0])
     found = pd.DataFrame(events.find_events(phase, np.arange(13) / 10, level, np.ones(13), graded=True))
-    assert found[["start", "apex_start", "apex_end", "end"]].values.tolist() == [[0.1, 0.3, 0.6, 0.7], [0.8, 0.9, 0.9, 1], [1.1, 1.2, 1.3, 1.3]]
+    assert found[["start", "apex_start", "apex_end", "end"]].values.tolist() == [
+        [0.1, 0.3, 0.6, 0.7],
+        [0.8, 0.9, 0.9, 1],
+        [1.1, 1.2, 1.3, 1.3],
+    ]
     assert found.grade.tolist() == ["D", "A", "B"] and found.cut_off.tolist() == [False, False, True]
     assert (found.onset_speed[0], found.offset_speed[0]) == pytest.approx((20, 40))
     summary = events.summarise(pd.concat([found.assign(au="AU1"), found[:1].assign(au="AU2")]), ["AU1", "AU2"], 30)

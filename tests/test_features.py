@@ -25,8 +25,12 @@ def test_intersection_kernels_match_their_definition(pixels, narrow):
     np.testing.assert_array_equal(kernels.region_intersections(x, bases, narrow=narrow), regions)
     np.testing.assert_array_equal(kernels.intersection(x[:, 0], bases[:, 0]), regions[:, 0])
     np.testing.assert_allclose(kernels.chi(x, bases, logits, narrow=narrow), chi, rtol=1e-5)
-    np.testing.assert_allclose(kernels.chi_score(x, kernels.chi_table(bases, alpha, logits, int(bases.max()))), chi @ alpha, atol=1e-3)
-    np.testing.assert_allclose(kernels.chi_heads(regions.reshape(70, -1), alpha[None], logits)[0], chi @ alpha, atol=1e-3)
+    np.testing.assert_allclose(
+        kernels.chi_score(x, kernels.chi_table(bases, alpha, logits, int(bases.max()))), chi @ alpha, atol=1e-3
+    )
+    np.testing.assert_allclose(
+        kernels.chi_heads(regions.reshape(70, -1), alpha[None], logits)[0], chi @ alpha, atol=1e-3
+    )
 
 
 def test_rbf_linear_and_pca_match_sklearn():

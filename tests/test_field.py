@@ -24,11 +24,17 @@ def test_probit_matches_scipy():
 
 def test_float32_tails_keep_their_values_and_gradients():
     far = np.array([4.9, 9.3, 9.99, 10.01, 30, 1e3, 1e4])
-    value, slope = jax.vmap(jax.value_and_grad(lambda f: ordinal.log_probabilities(f[None], jnp.array([0.0, 1.0]))[0, 0]))(far)
+    value, slope = jax.vmap(
+        jax.value_and_grad(lambda f: ordinal.log_probabilities(f[None], jnp.array([0.0, 1.0]))[0, 0])
+    )(far)
     np.testing.assert_allclose(value, special.log_ndtr(-far), rtol=1e-5)
     np.testing.assert_allclose(slope, -np.exp(stats.norm.logpdf(far) - special.log_ndtr(-far)), rtol=1e-4)
-    assert np.isfinite(jax.grad(lambda f: ordinal.log_probabilities(f, jnp.array([0.0, 1.0])).sum())(np.r_[far, -far])).all()
-    np.testing.assert_allclose(ordinal.log_probabilities(jnp.zeros(1), jnp.array([6.0, 7.0]))[0, 1], -20.73807, rtol=1e-5)
+    assert np.isfinite(
+        jax.grad(lambda f: ordinal.log_probabilities(f, jnp.array([0.0, 1.0])).sum())(np.r_[far, -far])
+    ).all()
+    np.testing.assert_allclose(
+        ordinal.log_probabilities(jnp.zeros(1), jnp.array([6.0, 7.0]))[0, 1], -20.73807, rtol=1e-5
+    )
 
 
 def test_published_wine_fit(data_folder, x64):
@@ -68,7 +74,9 @@ def rosenbrock(params, bend=100.0):
 
 def test_solver_reaches_scipys_minimum_in_every_lane(x64):
     start = {"x": jnp.array([-1.2]), "y": jnp.array([1.0])}
-    params, info = jax.jit(jax.vmap(lambda bend: LBFGS(rosenbrock, 500, 1e-13).run(start, bend)))(jnp.array([1.0, 100.0]))
+    params, info = jax.jit(jax.vmap(lambda bend: LBFGS(rosenbrock, 500, 1e-13).run(start, bend)))(
+        jnp.array([1.0, 100.0])
+    )
     expected = optimize.minimize(optimize.rosen, [-1.2, 1], jac=optimize.rosen_der).x
     np.testing.assert_allclose(np.column_stack([params["x"], params["y"]]), [expected] * 2, atol=1e-4)
     assert (info.status == Status.CONVERGED).all()

@@ -6,7 +6,7 @@ from helpers import KEY, trace, traces
 import jaxau
 from jaxau import Dataset, InputError, Recording, hpls
 from jaxau.evaluation.metrics import icc
-from jaxau.models import intensity
+from jaxau.models import samples
 
 
 def errors(model, recording, others=()):
@@ -34,7 +34,11 @@ def test_every_method_learns_stays_in_range_and_survives_a_file(name, tmp_path):
     jaxau.save(tmp_path / "model", trained)
     new = trace(9)
     values = trained.predict([new])[0].values
-    assert icc(np.column_stack([values, new.labels["AU12_intensity"]])) > 0.95 and values.min() >= 0 and values.max() <= 5.0001
+    assert (
+        icc(np.column_stack([values, new.labels["AU12_intensity"]])) > 0.95
+        and values.min() >= 0
+        and values.max() <= 5.0001
+    )
     np.testing.assert_array_equal(jaxau.load(tmp_path / "model")[0].predict([new])[0].values, values)
 
 
@@ -76,7 +80,7 @@ def test_degenerate_data_gives_finite_answers_or_a_message(name):
 
 
 def test_very_many_frames_are_thinned(monkeypatch):
-    monkeypatch.setattr(intensity, "MOST_VALUES", 1000)
+    monkeypatch.setattr(samples, "MOST_VALUES", 1000)
     trained, info = hpls.fit(KEY, hpls.Config(), traces(4), "AU12")
     assert len(info.target) == 500 and errors(trained, trace(9)).mean() < 0.2
 

@@ -19,13 +19,16 @@ EVENT = "0012230000"
 
 
 def spelled(path, column="AU12_phase", recording=TEN, **options):
-    return "".join("." if np.isnan(v) else str(int(v)) for v in label_columns(read_labels(path), recording, **options)[column])
+    return "".join(
+        "." if np.isnan(v) else str(int(v)) for v in label_columns(read_labels(path), recording, **options)[column]
+    )
 
 
 def eaf(tiers, origin=0):
     slots = "".join(f'<TIME_SLOT TIME_SLOT_ID="t{i}" TIME_VALUE="{i * 100 - origin}"/>' for i in range(11))
     header = f'<HEADER><MEDIA_DESCRIPTOR MIME_TYPE="video/mp4" TIME_ORIGIN="{origin}"/></HEADER>'
-    return f'<ANNOTATION_DOCUMENT>{header}<TIME_ORDER>{slots}<TIME_SLOT TIME_SLOT_ID="tx"/></TIME_ORDER>{tiers}</ANNOTATION_DOCUMENT>'
+    slots += '<TIME_SLOT TIME_SLOT_ID="tx"/>'
+    return f"<ANNOTATION_DOCUMENT>{header}<TIME_ORDER>{slots}</TIME_ORDER>{tiers}</ANNOTATION_DOCUMENT>"
 
 
 def tier(name, *marks, parent=""):
@@ -33,39 +36,81 @@ def tier(name, *marks, parent=""):
         kind, links = "ALIGNABLE", f'TIME_SLOT_REF1="t{first}" TIME_SLOT_REF2="t{second}"'
         if parent:
             kind, links = "REF", f'ANNOTATION_REF="{first}"' + (f' PREVIOUS_ANNOTATION="{second}"' if second else "")
-        return f'<ANNOTATION><{kind}_ANNOTATION ANNOTATION_ID="{name}{i}" {links}><ANNOTATION_VALUE>{value}</ANNOTATION_VALUE></{kind}_ANNOTATION></ANNOTATION>'
+        value = f"<ANNOTATION_VALUE>{value}</ANNOTATION_VALUE>"
+        return (
+            f'<ANNOTATION><{kind}_ANNOTATION ANNOTATION_ID="{name}{i}" {links}>{value}</{kind}_ANNOTATION></ANNOTATION>'
+        )
 
     return f'<TIER TIER_ID="{name}" PARENT_REF="{parent}">{"".join(mark(i, *m) for i, m in enumerate(marks))}</TIER>'
 
 
 PHASED = tier("AU12", (2, 3, "onset"), (3, 5, "Apex"), (5, 6, "offset"))
 BORIS = '{"behaviors_conf":{"0":{"code":"AU12","type":"State event"}},"observations":{"o":{"events":[%s]}}}'
-EDGES = [(0.2, "onset", "START"), (0.3, "onset", "STOP"), (0.3, "apex", "START"), (0.5, "apex", "STOP"), (0.5, "offset", "START"), (0.6, "offset", "STOP")]
+EDGES = [
+    (0.2, "onset", "START"),
+    (0.3, "onset", "STOP"),
+    (0.3, "apex", "START"),
+    (0.5, "apex", "STOP"),
+    (0.5, "offset", "START"),
+    (0.6, "offset", "STOP"),
+]
 
 
 @pytest.mark.parametrize(
     ("name", "text", "expected"),
     [
         ("l.csv", "Frame;au 12 Phase\n2;Onset \n3;APEX\n4;\n0;neutral\n", "0.12......"),
-        ("l.csv", "frame,AU012_phase\n" + "".join(f"{i + 1},{jaxau.PHASES[int(c)]}\n" for i, c in enumerate(EVENT)), EVENT),
+        (
+            "l.csv",
+            "frame,AU012_phase\n" + "".join(f"{i + 1},{jaxau.PHASES[int(c)]}\n" for i, c in enumerate(EVENT)),
+            EVENT,
+        ),
         ("l.csv", "au,start,end,phase\nAU12,0.2,0.3,onset\n12,0.3,0.5,apex\nau 12,0.5,0.6,offset\n", EVENT),
         ("l.csv", "au,start_ms,apex_start_ms,apex_end_ms,end_ms\n1+L12C,200,300,500,600\n", EVENT),
         ("l.csv", "AU,Onset Frame,Apex Frame,Offset Frame\n12,2,3,5\n", "0012330000"),
-        ("l.csv", "recording,au,start,end,phase\nclip.mp4,AU12,.2,.4,apex\nother,AU12,.5,.9,apex\nclip.mp4,coded,.1,.6,\n", ".02200...."),
+        (
+            "l.csv",
+            "recording,au,start,end,phase\nclip.mp4,AU12,.2,.4,apex\nother,AU12,.5,.9,apex\nclip.mp4,coded,.1,.6,\n",
+            ".02200....",
+        ),
         ("l.csv", "au,start,end,phase\nAU12,0,.2,neutral\nAU12,.2,.4,onset\n", "0011......"),
         ("l.csv", "facs,start,end\n12,0.2,0.6\n", "00....0000"),
-        ("l.txt", '"AU12"\t"P"\t"0.2"\t"0.3"\t"0.1"\t"onset"\nAU12\tP\t0.3\t0.5\t0.2\tapex\nAU12\tP\t0.5\t0.6\t0.1\toffset\nspeech\tP\t0.0\t1.0\t1.0\thi\n', EVENT),
+        (
+            "l.txt",
+            '"AU12"\t"P"\t"0.2"\t"0.3"\t"0.1"\t"onset"\nAU12\tP\t0.3\t0.5\t0.2\tapex\nAU12\tP\t0.5\t0.6\t0.1\toffset\nspeech\tP\t0.0\t1.0\t1.0\thi\n',
+            EVENT,
+        ),
         ("l.txt", "AU12\t\t00:00:00.200\t200\t00:00:00.400\t400\tapex\n", "0022000000"),
         ("l.txt", "Begin Time - msec\tEnd Time - msec\tAU12\tAU4\n200\t400\tapex\t\n", "0022000000"),
-        ("l.tsv", "Subject\tBehavior\tModifiers\tStart (s)\tStop (s)\ns1\tAU12\tapex|C\t0.2\t0.4\ns2\tAU12\tapex\t0.5\t0.7\n", "0022000000"),
-        ("l.tsv", "Observation id\tx\n\nTime\tBehavior\tModifier 1\tStatus\n" + "".join(f"{t}\tAU12\t{p}\t{s}\n" for t, p, s in EDGES), EVENT),
+        (
+            "l.tsv",
+            "Subject\tBehavior\tModifiers\tStart (s)\tStop (s)\ns1\tAU12\tapex|C\t0.2\t0.4\ns2\tAU12\tapex\t0.5\t0.7\n",
+            "0022000000",
+        ),
+        (
+            "l.tsv",
+            "Observation id\tx\n\nTime\tBehavior\tModifier 1\tStatus\n"
+            + "".join(f"{t}\tAU12\t{p}\t{s}\n" for t, p, s in EDGES),
+            EVENT,
+        ),
         ("l.boris", BORIS % ",".join(f'[{t},"","AU12","{p}|None",""]' for t, p, _ in EDGES), EVENT),
         ("l.eaf", eaf(PHASED), EVENT),
         ("l.eaf", eaf(PHASED, origin=200), EVENT),
         ("l.eaf", eaf(PHASED + tier("Coded", (0, 8, ""))), "00122300.."),
         ("l.eaf", eaf(tier("AU12", (2, "x", "onset"), ("x", 6, "offset"))), "0011330000"),
-        ("l.eaf", eaf(tier("AU12", (2, 8, "")) + tier("phase", ("AU120", "", "onset"), ("AU120", "phase0", "apex"), parent="AU12")), "0011122200"),
-        ("l.eaf", eaf(tier("FACS", (2, 4, "6+12B")) + tier("phase", ("FACS0", "", "apex"), parent="FACS")), "0022000000"),
+        (
+            "l.eaf",
+            eaf(
+                tier("AU12", (2, 8, ""))
+                + tier("phase", ("AU120", "", "onset"), ("AU120", "phase0", "apex"), parent="AU12")
+            ),
+            "0011122200",
+        ),
+        (
+            "l.eaf",
+            eaf(tier("FACS", (2, 4, "6+12B")) + tier("phase", ("FACS0", "", "apex"), parent="FACS")),
+            "0022000000",
+        ),
     ],
 )
 def test_phase_labels(name, text, expected, tmp_path):
@@ -106,7 +151,9 @@ def test_partial_labels_of_a_table_that_counts_from_one_are_ambiguous(tmp_path):
         spelled(write(tmp_path / "l.csv", "frame,AU12_phase\n3,apex\n"), counts_from_one=True)
 
 
-@given(st.dictionaries(st.integers(1, 99), st.tuples(st.sampled_from(["", *"LRTBUAVG"]), st.integers(0, 5)), min_size=1))
+@given(
+    st.dictionaries(st.integers(1, 99), st.tuples(st.sampled_from(["", *"LRTBUAVG"]), st.integers(0, 5)), min_size=1)
+)
 def test_any_facs_score_comes_back(score):
     text = " + ".join(f"{side}{au}{' ABCDE'[level]}" for au, (side, level) in score.items())
     assert parse_facs(text.lower()) == {f"AU{au}": level or None for au, (_, level) in score.items()}
@@ -125,7 +172,9 @@ def test_any_labels_come_back_from_elan_at_any_frame_times(tmp_path_factory, fra
 
 
 def test_pympi_reads_our_elan_file(tmp_path):
-    content = eaf_bytes({"AU12_phase": np.array(list(EVENT), float)}, TEN.time, tmp_path / "out", tmp_path / "<a&b>.mp4")
+    content = eaf_bytes(
+        {"AU12_phase": np.array(list(EVENT), float)}, TEN.time, tmp_path / "out", tmp_path / "<a&b>.mp4"
+    )
     (tmp_path / "a.eaf").write_bytes(content)
     found = pympi.Eaf(str(tmp_path / "a.eaf"))
     assert found.get_annotation_data_for_tier("AU12") == [(200, 300, "onset"), (300, 500, "apex"), (500, 600, "offset")]
@@ -134,10 +183,20 @@ def test_pympi_reads_our_elan_file(tmp_path):
 
 
 def test_real_coding_files(data_folder):
-    counts = {"elan/test.eaf.tsv": 43, "elan/test.eaf": 43, "elan/au_tiers.eaf": 105, "boris/*tabular.tsv": 4, "boris/*full_1.tsv": 18, "boris/*.boris": 4}
+    counts = {
+        "elan/test.eaf.tsv": 43,
+        "elan/test.eaf": 43,
+        "elan/au_tiers.eaf": 105,
+        "boris/*tabular.tsv": 4,
+        "boris/*full_1.tsv": 18,
+        "boris/*.boris": 4,
+    }
     found = {pattern: read_labels(next((data_folder / "tool_files").glob(pattern))) for pattern in counts}
     assert {pattern: len(coding.intervals) for pattern, coding in found.items()} == counts
-    exported, saved = (sorted((round(i.start, 2), round(i.end, 2), i.value.strip()) for i in found[name].intervals) for name in list(counts)[:2])
+    exported, saved = (
+        sorted((round(i.start, 2), round(i.end, 2), i.value.strip()) for i in found[name].intervals)
+        for name in list(counts)[:2]
+    )
     assert exported == saved
     assert len(label_columns(found["elan/au_tiers.eaf"], Recording.of(np.zeros(3000), fps=25))) == 16
 
@@ -147,7 +206,11 @@ def test_manifests(tmp_path):
         write(tmp_path / name, "")
     path = write(tmp_path / "m.csv", "Study\n\n Recording ;Subject;LABELS;fps\na\\x.csv;007;l.csv;29,97\nb/x.csv;7;;\n")
     assert [(s.name, s.subject, s.fps) for s in read_manifest(path)] == [("a_x", "007", 29.97), ("b_x", "7", None)]
-    for row, message in (("b/../a/x.csv,2,", "also on line 2"), ("c.csv,2,", "line 3.*does not exist"), ("b/x.csv,,", "subject.*empty")):
+    for row, message in (
+        ("b/../a/x.csv,2,", "also on line 2"),
+        ("c.csv,2,", "line 3.*does not exist"),
+        ("b/x.csv,,", "subject.*empty"),
+    ):
         with pytest.raises(InputError, match=message):
             read_manifest(write(path, f"recording,subject,labels\na/x.csv,1,\n{row}\n"))
 

@@ -15,7 +15,22 @@ from nbclient import NotebookClient
 import jaxau
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ("core", "data", "events", "io", "tracking", "features", "models", "evaluation", "synthetic", "analysis", "plot", "report", "cli", "__main__")
+LAYERS = (
+    "core",
+    "data",
+    "events",
+    "io",
+    "tracking",
+    "features",
+    "models",
+    "evaluation",
+    "synthetic",
+    "analysis",
+    "plot",
+    "report",
+    "cli",
+    "__main__",
+)
 
 
 def test_imports_point_toward_the_core():
@@ -44,10 +59,12 @@ def test_the_readmes_examples_run(cli, tmp_path, monkeypatch):
     commands = re.findall(r"^(?:.* && \S*)?jaxau ((?:demo|train|predict|evaluate)\b[^#\n]*)", text, re.MULTILINE)
     assert len(commands) >= 4
     for command in commands:
-        assert cli(*shlex.split(command.replace("clip.mp4", "jaxau-demo/study/synthetic1.mp4"))) is None
+        assert cli(*shlex.split(command.replace("clip.mp4", "jaxau-demo/synthetic/synthetic1.mp4"))) is None
     demo = tmp_path / "jaxau-demo"
-    assert pd.read_csv(demo / "scores.csv").f1.min() > 0.7 and set(pd.read_csv(demo / "events.csv").grade) <= set("ABCDE")
-    eyes = jaxau.load(demo / "phase.jaxau")[1].region_weights.reshape(10, 10)[2:4]
+    assert pd.read_csv(demo / "scores.csv").f1.min() > 0.7 and set(pd.read_csv(demo / "events.csv").grade) <= set(
+        "ABCDE"
+    )
+    eyes = jaxau.load(demo / "synthetic-phase.jaxau")[1].region_weights.reshape(10, 10)[2:4]
     assert eyes.sum() > 0.4
     (example,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     exec(example, {})

@@ -17,7 +17,9 @@ def histogram_data(people=4):
     """Six regions, of which only number 2 follows the AU."""
     rng, recordings = np.random.default_rng(0), []
     for r in traces(people, frames=120):
-        shares = np.exp(np.einsum("t,r,b->trb", r.labels["AU12_intensity"], np.arange(6) == 2, np.linspace(-0.4, 0.4, 8)))
+        shares = np.exp(
+            np.einsum("t,r,b->trb", r.labels["AU12_intensity"], np.arange(6) == 2, np.linspace(-0.4, 0.4, 8))
+        )
         counts = rng.multinomial(200, shares / shares.sum(2, keepdims=True)).astype(np.uint8)
         recordings.append(r.replace(features=counts, columns=()))
     return Dataset(recordings)
@@ -74,7 +76,9 @@ def test_a_test_subjects_labels_change_none_of_their_predictions():
     program = devices._program(kcorf.solve, (kcorf.Promises(False, True, 768),), None)
     assert program._cache_size() == 1
     after = jaxau.cross_validate(KEY, kcorf.Config(), changed)
-    np.testing.assert_array_equal(before.outcomes[0].prediction.probabilities, after.outcomes[0].prediction.probabilities)
+    np.testing.assert_array_equal(
+        before.outcomes[0].prediction.probabilities, after.outcomes[0].prediction.probabilities
+    )
     assert not np.array_equal(before.outcomes[1].prediction.probabilities, after.outcomes[1].prediction.probabilities)
     kcorf.fit(KEY, kcorf.Config(ridge=(1e-5, 2e-4, 0.1)), data.select(["r1", "r2", "r3", "r4"]), "AU12")
     assert program._cache_size() == 1
@@ -85,13 +89,17 @@ def test_one_partly_coded_subject_with_nan_features_trains():
     one = trace(0, 960)
     phase, x = one.labels["AU12_phase"].copy(), one.features.copy()
     phase[500:], x[100:110] = np.nan, np.nan
-    model, _ = kcorf.fit(KEY, kcorf.Config(), Dataset([Recording.of(x, {"AU12_phase": phase}, fps=25, columns=one.columns)]), 12)
+    model, _ = kcorf.fit(
+        KEY, kcorf.Config(), Dataset([Recording.of(x, {"AU12_phase": phase}, fps=25, columns=one.columns)]), 12
+    )
     assert f1(one.labels["AU12_phase"][500:], predicted(model, one)[500:]) > 0.85
 
 
 def test_missing_phases():
     def relabelled(mapping):
-        return Dataset([r.replace(labels={"AU12_phase": np.array(mapping)[r.labels["AU12_phase"].astype(int)]}) for r in traces(4)])
+        return Dataset(
+            [r.replace(labels={"AU12_phase": np.array(mapping)[r.labels["AU12_phase"].astype(int)]}) for r in traces(4)]
+        )
 
     with pytest.warns(UserWarning, match="labelled onset or offset"):
         model, _ = kcorf.fit(KEY, kcorf.Config(), relabelled([0.0, 2, 2, 2]), "AU12")
@@ -106,7 +114,9 @@ def test_missing_phases():
 def test_useless_features_are_never_passed_over_in_silence():
     with pytest.raises(InputError, match="constant"):
         kcorf.fit(KEY, kcorf.Config(), Dataset([r.replace(features=np.ones((240, 2))) for r in traces(4)]), "AU12")
-    noise = Dataset([r.replace(features=np.random.default_rng(i).normal(size=(240, 2))) for i, r in enumerate(traces(4))])
+    noise = Dataset(
+        [r.replace(features=np.random.default_rng(i).normal(size=(240, 2))) for i, r in enumerate(traces(4))]
+    )
     with pytest.warns(UserWarning, match="hardly better than chance"):
         kcorf.fit(KEY, kcorf.Config(), noise, "AU12")
 
@@ -133,7 +143,9 @@ def test_the_papers_chi_finds_the_region_with_or_without_the_tensor_in_memory(mo
     assert f1(data.recordings[0].labels["AU12_phase"], found[0]) > 0.75 and (found[0] == found[1]).mean() > 0.95
 
 
-@pytest.mark.parametrize("config", [kcorf.Config(parallel=True), kcorf.Config.paper(parallel=True)], ids=["default", "paper"])
+@pytest.mark.parametrize(
+    "config", [kcorf.Config(parallel=True), kcorf.Config.paper(parallel=True)], ids=["default", "paper"]
+)
 def test_training_and_prediction_lower_for_cuda_and_tpu_in_full_float32(config):
     def program(problem):
         weights, frames = kcorf.solve(config, problem, kcorf.Promises(narrow=True))[0], problem.frames

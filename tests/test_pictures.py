@@ -57,7 +57,11 @@ def test_a_phone_video_is_upright_with_true_times(tmp_path):
     assert np.abs(found[0].pixels("rgb24").astype(int) - scene((60, 200))).mean() < 3
     for source in (Source(path), Source(tmp_path / "a.mp4", rotate=90)):
         (analysis,) = jaxau.analyse([source])
-        assert analysis.frames.time.tolist() == TIMES.round(3).tolist() and analysis.recording.face.all() and analysis.events.empty
+        assert (
+            analysis.frames.time.tolist() == TIMES.round(3).tolist()
+            and analysis.recording.face.all()
+            and analysis.events.empty
+        )
 
 
 @pytest.mark.parametrize(("name", "options"), [("a.mp4", {}), ("a.mp4", {"movflags": "faststart"}), ("a.mkv", {})])
@@ -96,10 +100,14 @@ def test_landmark_files_with_gaps_from_one_or_too_long(study, tmp_path):
     header, *rows = study[0].landmarks.read_text().splitlines()
 
     def extracted(lines):
-        return jaxau.features.extract([study[0].replace(landmarks=write(tmp_path / "l.csv", "\n".join([header, *lines])))]).recordings[0]
+        return jaxau.features.extract(
+            [study[0].replace(landmarks=write(tmp_path / "l.csv", "\n".join([header, *lines])))]
+        ).recordings[0]
 
     assert np.flatnonzero(~extracted([*rows[:3], "4,0,0,0,0,0,0", "5,,,,,,", *rows[6:]]).face).tolist() == [3, 4, 5]
-    np.testing.assert_array_equal(extracted(f"{i + 1},{row.split(',', 1)[1]}" for i, row in enumerate(rows)).features, extracted(rows).features)
+    np.testing.assert_array_equal(
+        extracted(f"{i + 1},{row.split(',', 1)[1]}" for i, row in enumerate(rows)).features, extracted(rows).features
+    )
     with pytest.raises(InputError, match="go up to frame 99"):
         extracted([*rows, "99,1,1,2,1,1,3"])
 
@@ -170,7 +178,9 @@ def test_an_error_is_not_shown_as_no_face(monkeypatch):
 def test_weights_from_a_folder_are_checked_and_offline_says_what_to_do(tmp_path, monkeypatch):
     contents = weights.load()
     monkeypatch.setenv("JAXAU_CACHE_DIR", str(tmp_path / "empty"))
-    monkeypatch.setattr(subprocess, "run", lambda command, **_: subprocess.CompletedProcess(command, 1, "", "no network"))
+    monkeypatch.setattr(
+        subprocess, "run", lambda command, **_: subprocess.CompletedProcess(command, 1, "", "no network")
+    )
     with pytest.raises(InputError, match=r"no network.*pip download mediapipe.*JAXAU_WEIGHTS"):
         weights.load()
     for name, content in contents.items():

@@ -31,9 +31,13 @@ def test_matches_rs_stored_fits(data_folder, x64):
     with np.load(data_folder / "r_pls_reference" / "gasoline.npz") as r:
         model = pls.fit(r["X"], r["y"], 27)
         for count in (1, 10, 27):
-            np.testing.assert_allclose(pls.coefficients(model, count)[0][:, 0], r["ref_coefficients"][:, 0, count - 1], atol=1e-7)
+            np.testing.assert_allclose(
+                pls.coefficients(model, count)[0][:, 0], r["ref_coefficients"][:, 0, count - 1], atol=1e-7
+            )
     with np.load(data_folder / "r_pls_reference" / "oliveoil.npz") as r:
-        np.testing.assert_allclose(pls.coefficients(pls.fit(r["X"], r["Y"], 4), 4)[0], r["ref_coefficients"][..., 3], rtol=1e-5)
+        np.testing.assert_allclose(
+            pls.coefficients(pls.fit(r["X"], r["Y"], 4), 4)[0], r["ref_coefficients"][..., 3], rtol=1e-5
+        )
 
 
 def test_float32_matches_sklearn_on_real_spectra(data_folder):
@@ -50,7 +54,11 @@ def test_cross_validation_matches_sklearn(columns, targets):
     y = np.column_stack([y, x[:, 4] + y, x[:, 5]])[:, :targets]
     found = pls.cross_validate(x, y, FOLD, 6, 5)
     for count in (1, 6):
-        expected = PLSRegression(count, scale=False, tol=1e-14, max_iter=5000).fit(x[FOLD != 2], y[FOLD != 2]).predict(x[FOLD == 2])
+        expected = (
+            PLSRegression(count, scale=False, tol=1e-14, max_iter=5000)
+            .fit(x[FOLD != 2], y[FOLD != 2])
+            .predict(x[FOLD == 2])
+        )
         np.testing.assert_allclose(found[count - 1, FOLD == 2], expected, atol=2e-3)
 
 
@@ -68,7 +76,9 @@ def test_stops_at_the_numerical_rank():
     wide = np.column_stack([x, x @ np.random.default_rng(0).normal(size=(3, 20)), np.full(120, 7.0)])
     model = pls.fit(wide, y, 20, FOLD > 0)
     assert (model.lengths > 0).sum() == 3
-    np.testing.assert_allclose(pls.predictions(model)[-1, :, 0], LinearRegression().fit(x[FOLD > 0], y[FOLD > 0]).predict(x), atol=1e-3)
+    np.testing.assert_allclose(
+        pls.predictions(model)[-1, :, 0], LinearRegression().fit(x[FOLD > 0], y[FOLD > 0]).predict(x), atol=1e-3
+    )
     np.testing.assert_allclose(pls.predictions(pls.fit(wide, np.full(120, 2.0), 20)), 2, atol=1e-5)
 
 
@@ -81,11 +91,15 @@ def test_clustering_and_aicc_match_sklearn_and_scipy():
     np.testing.assert_allclose(np.sort(centres, 0), np.sort(expected, 0), atol=1e-4)
 
     def aicc(parts, k):
-        density = sum(len(p) / 120 * stats.multivariate_normal(p.mean(0), np.cov(p.T, ddof=0)).pdf(points[mask]) for p in parts)
+        density = sum(
+            len(p) / 120 * stats.multivariate_normal(p.mean(0), np.cov(p.T, ddof=0)).pdf(points[mask]) for p in parts
+        )
         return 2 * (k - np.log(density).sum()) + 2 * k * (k + 1) / (120 - k - 1)
 
     ratio = cluster.log_evidence_ratio(points, mask, cluster.nearest(points, centres), 2)
-    np.testing.assert_allclose(ratio, (aicc([points[:120]], 5) - aicc([points[:50], points[50:120]], 11)) / 2, rtol=1e-3)
+    np.testing.assert_allclose(
+        ratio, (aicc([points[:120]], 5) - aicc([points[:50], points[50:120]], 11)) / 2, rtol=1e-3
+    )
 
 
 def test_pcr_node_matches_sklearn():
@@ -100,7 +114,10 @@ def two_regimes(columns, rows=240):
     x, side = rng.normal(size=(rows, 6)), rng.choice([-1, 1], rows)
     x[:, 0] += 6 * side
     y = side * (1 + x[:, 1]) + 0.5 * x[:, 2]
-    return (x @ np.linalg.qr(rng.normal(size=(columns, 6)))[0].T + rng.normal(0, 0.03 + 0.2 * (columns > rows), (rows, columns))).astype(np.float32), y
+    return (
+        x @ np.linalg.qr(rng.normal(size=(columns, 6)))[0].T
+        + rng.normal(0, 0.03 + 0.2 * (columns > rows), (rows, columns))
+    ).astype(np.float32), y
 
 
 @pytest.mark.parametrize("columns", [12, 300])
@@ -116,7 +133,9 @@ def test_the_tree_averages_local_sklearn_models_along_each_branch(columns):
     np.testing.assert_allclose(jax.vmap(tree)(x.reshape(2, 120, -1)).ravel(), tree(x), atol=1e-4)
 
 
-@pytest.mark.parametrize("config", [hpls.Config(), hpls.Config(regressor=hpls.pcr_node), rbf_pls.Config(), adasvr.Config()])
+@pytest.mark.parametrize(
+    "config", [hpls.Config(), hpls.Config(regressor=hpls.pcr_node), rbf_pls.Config(), adasvr.Config()]
+)
 def test_bent_data_is_fitted_better_than_by_a_line(config):
     x, y = two_regimes(12)
     fitted = (c.regress(KEY, x[:120], y[:120], FOLD)[0] for c in (config, linear_pls.Config()))

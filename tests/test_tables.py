@@ -41,7 +41,11 @@ def test_everyday_variants_read_as_the_clean_file(text, tmp_path):
     if text is None:
         pd.read_csv(write(tmp_path / "t.csv", CLEAN)).to_excel(path, index=False, startrow=2)
     found = only(path if text is None else write(tmp_path / "t.csv", text))
-    assert found.columns == ("AU1", "gap") and found.frame.tolist() == [0, 1, 2] and found.face.tolist() == [True, False, True]
+    assert (
+        found.columns == ("AU1", "gap")
+        and found.frame.tolist() == [0, 1, 2]
+        and found.face.tolist() == [True, False, True]
+    )
     assert found.time.tolist() == [0, 0.04, 0.08] and found.features[found.face].tolist() == [[0.25, -1.5], [1.125, 3]]
 
 
@@ -73,14 +77,19 @@ def test_other_encodings_and_sizes_are_refused(tmp_path, monkeypatch):
         read_tables(tmp_path / "t.csv")
 
 
-@given(st.lists(st.tuples(st.floats(-0.99, 0.99), st.floats(-1e6, 1e6)), min_size=1, max_size=8), st.sampled_from([",.", ";,", ";.", "\t."]))
+@given(
+    st.lists(st.tuples(st.floats(-0.99, 0.99), st.floats(-1e6, 1e6)), min_size=1, max_size=8),
+    st.sampled_from([",.", ";,", ";.", "\t."]),
+)
 def test_any_numbers_come_back(tmp_path_factory, rows, style):
     path = tmp_path_factory.mktemp("t") / "t.csv"
     pd.DataFrame(rows, columns=["a", "b"]).to_csv(path, sep=style[0], decimal=style[1], index=False)
     np.testing.assert_allclose(only(path).features, rows, atol=1e-12)
 
 
-@given(st.lists(st.sampled_from([*'012,,;\t\n\n".-a ', "frame", "time", "AU1", "face_id", "input", "inf"]), max_size=30))
+@given(
+    st.lists(st.sampled_from([*'012,,;\t\n\n".-a ', "frame", "time", "AU1", "face_id", "input", "inf"]), max_size=30)
+)
 def test_any_text_is_read_or_refused(tmp_path_factory, pieces):
     try:
         found = read_tables(write(tmp_path_factory.mktemp("t") / "t.csv", "".join(pieces)), face=0)
@@ -98,7 +107,10 @@ def test_formulas_stay_text_and_come_back(tmp_path):
 
 
 def openface(rows):
-    lines = [f"{frame}, {face}, {(frame - 1) / 30:.3f}, {0.98 * ok}, {ok}, 3.5, {value}, 1" for frame, face, ok, value in rows]
+    lines = [
+        f"{frame}, {face}, {(frame - 1) / 30:.3f}, {0.98 * ok}, {ok}, 3.5, {value}, 1"
+        for frame, face, ok, value in rows
+    ]
     return "\n".join(["frame, face_id, timestamp, confidence, success, pose_Tx, AU04_r, AU04_c", *lines])
 
 
@@ -113,11 +125,21 @@ def test_several_faces_and_inputs_are_kept_apart(tmp_path):
     with pytest.warns(UserWarning, match="several faces"):
         assert [t.recording.name for t in read_tables(path)] == ["t.face0", "t.face1"]
     assert only(path, face=1).features.tolist() == [[1], [1]]
-    rows = ["300,5,50,.9,.7,a.mp4,0", "10,5,50,.9,.1,a.mp4,0", "12,5,50,.9,.2,a.mp4,2", "303,5,50,.9,.8,a.mp4,2", "9,5,50,.9,.5,d/b.mp4,0"]
+    rows = [
+        "300,5,50,.9,.7,a.mp4,0",
+        "10,5,50,.9,.1,a.mp4,0",
+        "12,5,50,.9,.2,a.mp4,2",
+        "303,5,50,.9,.8,a.mp4,2",
+        "9,5,50,.9,.5,d/b.mp4,0",
+    ]
     write(path, "\n".join(["FaceRectX,FaceRectY,FaceRectWidth,FaceScore,AU12,input,frame", *rows]))
     with pytest.warns(UserWarning, match="several faces"):
         found = {t.recording.name: t.recording for t in read_tables(path, fps=10)}
-    assert {name: r.features[:, 0].tolist() for name, r in found.items()} == {"a.face0": [0.1, 0.2], "a.face1": [0.7, 0.8], "b": [0.5]}
+    assert {name: r.features[:, 0].tolist() for name, r in found.items()} == {
+        "a.face0": [0.1, 0.2],
+        "a.face1": [0.7, 0.8],
+        "b": [0.5],
+    }
     assert found["a.face0"].time.tolist() == [0, 0.2]
 
 
@@ -145,7 +167,11 @@ def test_label_columns_are_never_features_of_their_own_file(tmp_path):
 
 def test_real_tool_files(data_folder):
     folder = data_folder / "tool_files"
-    for pattern, tool, aus in (("openface*/*.csv", "OpenFace", 17), ("pyfeat/classic*", "py-feat", 20), ("facereader/au_log*", "FaceReader", 20)):
+    for pattern, tool, aus in (
+        ("openface*/*.csv", "OpenFace", 17),
+        ("pyfeat/classic*", "py-feat", 20),
+        ("facereader/au_log*", "FaceReader", 20),
+    ):
         for path in folder.glob(pattern):
             (table,) = read_tables(path, fps=30 if tool != "FaceReader" else None)
             assert (table.tool, len(table.recording.columns)) == (tool, aus) and table.recording.face.all()

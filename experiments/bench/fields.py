@@ -23,18 +23,27 @@ KEY = functools.partial(jax.random.key, 0)
 def histograms(people=60, frames=100):
     """The paper's size: 50 regions of 59 bins, three of which follow the AU."""
     rng, recordings = np.random.default_rng(0), []
-    face, effect = rng.normal(size=(50, 59)), rng.normal(0, 0.25, (50, 59)) * np.isin(np.arange(50), (13, 16, 24))[:, None]
+    face, effect = (
+        rng.normal(size=(50, 59)),
+        rng.normal(0, 0.25, (50, 59)) * np.isin(np.arange(50), (13, 16, 24))[:, None],
+    )
     for person in range(people):
         phase, level = jaxau.synthetic.movements(rng, frames)
         logits = face + rng.normal(0, 0.1, face.shape) + level[:, None, None] * effect
         shares = np.exp(logits) / np.exp(logits).sum(2, keepdims=True)
-        recordings.append(jaxau.Recording.of(rng.multinomial(144, shares).astype(np.uint8), {"AU1_phase": phase}, name=f"p{person}", fps=25))
+        recordings.append(
+            jaxau.Recording.of(
+                rng.multinomial(144, shares).astype(np.uint8), {"AU1_phase": phase}, name=f"p{person}", fps=25
+            )
+        )
     return jaxau.Dataset(recordings)
 
 
 def stacked(recordings):
     recordings = list(recordings)
-    return np.concatenate([r.features for r in recordings]), np.array([r.labels["AU1_phase"] for r in recordings]).astype(int)
+    return np.concatenate([r.features for r in recordings]), np.array(
+        [r.labels["AU1_phase"] for r in recordings]
+    ).astype(int)
 
 
 def scipy_intersections(x, bases):
@@ -58,7 +67,11 @@ def chi_loss():
     x, labels = stacked(histograms())
     tensor = kernels.region_intersections(x, x[::20], narrow=True).astype(jnp.float32)
     tensor -= tensor.mean(0)
-    spec, frames, flat = field.Spec(parallel=jax.default_backend() != "cpu"), linked(labels), jnp.asarray(labels.ravel())
+    spec, frames, flat = (
+        field.Spec(parallel=jax.default_backend() != "cpu"),
+        linked(labels),
+        jnp.asarray(labels.ravel()),
+    )
     params = field.initial(spec, tensor.mean(1), flat, 50)
     tensor = tensor.reshape(len(x), -1)
 
@@ -87,10 +100,21 @@ def crf_iteration():
     ours = timed(lambda: run(start, features), 10)
     trainer = pycrfsuite.Trainer(verbose=False)
     for sequence, states in zip(x, labels):
-        trainer.append([{"bias": 1.0} | {str(j): float(v) for j, v in enumerate(row)} for row in sequence], list(map(str, states)))
+        trainer.append(
+            [{"bias": 1.0} | {str(j): float(v) for j, v in enumerate(row)} for row in sequence], list(map(str, states))
+        )
 
     def peer(iterations):
-        trainer.set_params({"max_iterations": iterations, "c2": 1, "epsilon": 0, "delta": 0, "feature.minfreq": -1e9, "feature.possible_transitions": 1})
+        trainer.set_params(
+            {
+                "max_iterations": iterations,
+                "c2": 1,
+                "epsilon": 0,
+                "delta": 0,
+                "feature.minfreq": -1e9,
+                "feature.possible_transitions": 1,
+            }
+        )
         with tempfile.TemporaryDirectory() as folder:
             trainer.train(f"{folder}/model")
         return trainer.logparser.iterations
@@ -99,18 +123,36 @@ def crf_iteration():
     each = (many.warm - few.warm) / (len(many.result) - 1)
     info = ours.result[1]
     agreement = f"loss {info.value * labels.size:.1f} against {many.result[-1]['loss']:.1f}"
-    yield faster("One CRF iteration, 6,000 frames, 25 features", Timed(ours.cold, ours.warm / int(info.steps)), "python-crfsuite", each, agreement)
+    yield faster(
+        "One CRF iteration, 6,000 frames, 25 features",
+        Timed(ours.cold, ours.warm / int(info.steps)),
+        "python-crfsuite",
+        each,
+        agreement,
+    )
 
 
 def chain_scans():
     rng = np.random.default_rng(0)
     node, edge = (jnp.asarray(rng.normal(size=shape), jnp.float32) for shape in ((60_000, 4), (59_999, 4, 4)))
-    parallel, scan = (timed(functools.partial(jax.jit(functools.partial(chain.marginals, parallel=p)), node, edge), 3) for p in (True, False))
-    yield faster("Marginals of 60,000 frames, associative scan", parallel, "lax.scan", scan.warm, f"within {abs(parallel.result - scan.result).max():.0e}")
+    parallel, scan = (
+        timed(functools.partial(jax.jit(functools.partial(chain.marginals, parallel=p)), node, edge), 3)
+        for p in (True, False)
+    )
+    yield faster(
+        "Marginals of 60,000 frames, associative scan",
+        parallel,
+        "lax.scan",
+        scan.warm,
+        f"within {abs(parallel.result - scan.result).max():.0e}",
+    )
 
 
 def sweep():
-    data, grids = histograms(), {"laplacian": (1e-4, 1e-3, 1e-2), "ridge": (1e-5, 1e-4, 1e-3), "other": (1e-6, 1e-5, 1e-4)}
+    data, grids = (
+        histograms(),
+        {"laplacian": (1e-4, 1e-3, 1e-2), "ridge": (1e-5, 1e-4, 1e-3), "other": (1e-6, 1e-5, 1e-4)},
+    )
     config = jaxau.kcorf.Config.paper(**grids)
     one = config.replace(**{name: grid[1:2] for name, grid in grids.items()})
     ours, single = (timed(lambda c=c: jaxau.cross_validate(KEY(), c, data).scores.f1[0], 1) for c in (config, one))
@@ -135,7 +177,15 @@ def sweep():
 def scaling():
     def run(data):
         model = jaxau.kcorf.fit(KEY(), jaxau.kcorf.Config(), data, "AU1")[0]
-        return jaxau.evaluation.metrics.pcc(stacked(data)[1].ravel() > 0, np.concatenate([p.values for p in model.predict(data)]) > 0)
+        return jaxau.evaluation.metrics.pcc(
+            stacked(data)[1].ravel() > 0, np.concatenate([p.values for p in model.predict(data)]) > 0
+        )
 
     usual, large = (timed(functools.partial(run, histograms(60, frames)), 1) for frames in (100, 1000))
-    yield within("Training and prediction, 60,000 frames", large, "6,000 frames", usual.warm, f"r {large.result:.3f} against {usual.result:.3f}")
+    yield within(
+        "Training and prediction, 60,000 frames",
+        large,
+        "6,000 frames",
+        usual.warm,
+        f"r {large.result:.3f} against {usual.result:.3f}",
+    )

@@ -45,7 +45,9 @@ def gabor():
         for image in images:
             spectrum = fft.fft2(np.pad(image, reach, mode="symmetric"), shape)
             filtered = fft.ifft2(spectrum * spectra, workers=workers, overwrite_x=True)[:, 2 * reach :, 2 * reach :]
-            pooled.append(np.abs(filtered[:, :120, :96]).reshape(40, 15, 8, 96).sum(2).reshape(40, 15, 12, 8).sum(3) / 64)
+            pooled.append(
+                np.abs(filtered[:, :120, :96]).reshape(40, 15, 8, 96).sum(2).reshape(40, 15, 12, 8).sum(3) / 64
+            )
         return np.array(pooled)
 
     ours = timed(lambda: gabor_bank.magnitudes(images))

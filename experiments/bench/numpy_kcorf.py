@@ -66,21 +66,35 @@ class Fold:
         means = score @ self.member / self.member.sum(0)
         scale = np.sign(means[2] - means[0]) / np.sqrt((score - means[self.level]).var() + 0.05 * score.var())
         low, high = (means[1:] + means[:-1]) / 2 * scale
-        return np.concatenate([direction * scale, np.zeros(self.regions), [low, np.log(np.expm1(abs(high - low) + 0.1))], np.zeros(16)])
+        return np.concatenate(
+            [direction * scale, np.zeros(self.regions), [low, np.log(np.expm1(abs(high - low) + 0.1))], np.zeros(16)]
+        )
 
     def unpack(self, x):
         weights, logits, free, edge = np.split(x, np.cumsum([self.bases, self.regions, 2]))
-        return weights, logits, free, free[0] + np.array([0, np.logaddexp(0, free[1]) + 1e-3]), EDGE_STRIDE * edge.reshape(4, 4)
+        return (
+            weights,
+            logits,
+            free,
+            free[0] + np.array([0, np.logaddexp(0, free[1]) + 1e-3]),
+            EDGE_STRIDE * edge.reshape(4, 4),
+        )
 
     def score(self, x, tensor):
         weights, logits = self.unpack(x)[:2]
-        return (tensor @ np.outer(special.softmax(logits), self.basis @ weights).ravel().astype(np.float32)).astype(float)
+        return (tensor @ np.outer(special.softmax(logits), self.basis @ weights).ravel().astype(np.float32)).astype(
+            float
+        )
 
     def loss(self, x, penalties, stage, held):
         (laplacian, ridge, other), (weights, logits, free, bounds, edge) = penalties, self.unpack(x)
         score = held if stage == 1 else self.score(x, self.tensor)
         count, (by_level, first, second) = len(score), nodes(score, bounds)
-        node, d_score, d_edge = by_level[:, LEVELS].reshape(self.chosen.shape), np.zeros(self.labels.shape), np.zeros((4, 4))
+        node, d_score, d_edge = (
+            by_level[:, LEVELS].reshape(self.chosen.shape),
+            np.zeros(self.labels.shape),
+            np.zeros((4, 4)),
+        )
         if stage == 0:
             value, marginals = special.logsumexp(node, 2).sum(), special.softmax(node, 2)
         else:
@@ -106,7 +120,9 @@ class Fold:
             beta, d_beta = special.softmax(logits), outer @ (self.basis @ weights)
             d_bounds = np.array([d_low.sum() + d_high.sum(), d_high.sum() * special.expit(free[1])]) / count
             d_logits = beta * (d_beta - beta @ d_beta) + 2 * other * spread
-            gradient[:-16] = np.concatenate([beta @ outer @ self.basis + 2 * ridge * self.shrink * weights, d_logits, d_bounds])
+            gradient[:-16] = np.concatenate(
+                [beta @ outer @ self.basis + 2 * ridge * self.shrink * weights, d_logits, d_bounds]
+            )
         if stage != 0:
             gradient[-16:] = EDGE_STRIDE * (d_edge / count + 2 * other * edge).ravel()
         return value, gradient
@@ -115,7 +131,9 @@ class Fold:
         x = self.start
         for stage, most in enumerate(steps):
             arguments = (penalties, stage, self.score(x, self.tensor))
-            x = optimize.minimize(self.loss, x, arguments, "L-BFGS-B", True, options={"maxfun": most, "ftol": 1e-5, "gtol": 0}).x
+            x = optimize.minimize(
+                self.loss, x, arguments, "L-BFGS-B", True, options={"maxfun": most, "ftol": 1e-5, "gtol": 0}
+            ).x
         return x
 
     def predict(self, x, tensor):

@@ -21,7 +21,11 @@ def wide_data(rng, rows, columns, targets=1):
     factors[:, 0] += 6 * group
     x = rng.standard_normal((rows, columns), np.float32)
     x += (factors / np.arange(1, 31) ** 0.5).astype(np.float32) @ rng.standard_normal((30, columns), np.float32)
-    y = factors[:, :8] @ rng.normal(size=(8, targets)) + (group * factors[:, 1])[:, None] + rng.normal(size=(rows, targets))
+    y = (
+        factors[:, :8] @ rng.normal(size=(8, targets))
+        + (group * factors[:, 1])[:, None]
+        + rng.normal(size=(rows, targets))
+    )
     return x, (y - y.mean(0)) / y.std(0)
 
 
@@ -54,7 +58,11 @@ def pls():
     y, fold = y[:, 0], np.arange(400) % 5
     on_device = jnp.asarray(x)
     ours = timed(lambda: core_pls.cross_validate(on_device, y, fold, 20, 5), 10)
-    peers = (("ikpls, float64", with_ikpls, float), ("ikpls, float32", with_ikpls, np.float32), ("scikit-learn", with_sklearn, float))
+    peers = (
+        ("ikpls, float64", with_ikpls, float),
+        ("ikpls, float32", with_ikpls, np.float32),
+        ("scikit-learn", with_sklearn, float),
+    )
     for name, peer, dtype in peers:
         theirs = at_best_threads(functools.partial(out_of_fold, peer, x.astype(dtype), y.astype(dtype), fold))
         error = np.abs(ours.result[..., 0] - theirs.result).max()
@@ -105,7 +113,10 @@ def intensity_study(x, levels, subjects):
     """One recording for each subject, with AU1 upwards."""
     parts = zip(np.array_split(x, subjects), np.array_split(levels, subjects))
     return jaxau.Dataset(
-        [jaxau.Recording.of(rows, {f"AU{i + 1}_intensity": v for i, v in enumerate(y.T)}, name=f"s{n}") for n, (rows, y) in enumerate(parts)]
+        [
+            jaxau.Recording.of(rows, {f"AU{i + 1}_intensity": v for i, v in enumerate(y.T)}, name=f"s{n}")
+            for n, (rows, y) in enumerate(parts)
+        ]
     )
 
 
@@ -119,7 +130,15 @@ def paper_experiment():
     )
     work = "The paper's hPLS experiment: 2,902 samples, 25 AUs, 10 folds"
     ratio = f"{kernel.cold / tree.cold:.1f}x as fast"
-    yield work, show(tree.cold), "", "RBF PLS, cold", show(kernel.cold), ratio, f"PCC {tree.result:.3f} against {kernel.result:.3f}"
+    yield (
+        work,
+        show(tree.cold),
+        "",
+        "RBF PLS, cold",
+        show(kernel.cold),
+        ratio,
+        f"PCC {tree.result:.3f} against {kernel.result:.3f}",
+    )
 
 
 def train_large():
@@ -127,12 +146,19 @@ def train_large():
     effect, recordings = rng.standard_normal(7200, np.float32) / 20, []
     for n in range(50):
         level = jaxau.synthetic.movements(rng, 2000)[1].astype(np.float32)
-        x = rng.standard_normal((2000, 7200), np.float32) + rng.standard_normal(7200, np.float32) + level[:, None] * effect
+        x = (
+            rng.standard_normal((2000, 7200), np.float32)
+            + rng.standard_normal(7200, np.float32)
+            + level[:, None] * effect
+        )
         recordings.append(jaxau.Recording.of(x, {"AU1_intensity": level}, name=f"s{n}"))
-    print(timed(lambda: jaxau.hpls.fit(jax.random.key(0), jaxau.hpls.Config(), jaxau.Dataset(recordings), "AU1"), 0).cold)
+    print(
+        timed(lambda: jaxau.hpls.fit(jax.random.key(0), jaxau.hpls.Config(), jaxau.Dataset(recordings), "AU1"), 0).cold
+    )
 
 
 def large_training():
-    code = f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r}); from bench.regression import train_large; train_large()"
+    code = f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})\n"
+    code += "from bench.regression import train_large; train_large()"
     peak, seconds = peak_megabytes("-c", code)
     yield "Training hPLS, 100,000 x 7,200", show(float(seconds)), "", "", "", "", f"peak {peak:,.0f} MB with the data"

@@ -51,8 +51,24 @@ def show(seconds):
 
 
 def faster(work, ours, against, seconds, agreement):
-    return work, show(ours.cold), show(ours.warm), against, show(seconds), f"{seconds / ours.warm:.1f}x as fast", agreement
+    return (
+        work,
+        show(ours.cold),
+        show(ours.warm),
+        against,
+        show(seconds),
+        f"{seconds / ours.warm:.1f}x as fast",
+        agreement,
+    )
 
 
 def within(work, ours, against, seconds, agreement=""):
-    return work, show(ours.cold), show(ours.warm), against, show(seconds), f"{ours.warm / seconds:.2f}x the time", agreement
+    return (
+        work,
+        show(ours.cold),
+        show(ours.warm),
+        against,
+        show(seconds),
+        f"{ours.warm / seconds:.2f}x the time",
+        agreement,
+    )

@@ -72,16 +72,39 @@ def video_720p():
     ours, theirs = timed(lambda: next(jaxau.analyse([source], models)).frames, 3), timed(lambda: decode(source.path), 3)
     same = (ours.result.AU12_phase.to_numpy() == np.tile(pd.read_csv(first.labels).AU12_phase, 8)).mean()
     megabits = source.path.stat().st_size * 8e-6 / 80
-    yield within(f"720p H.264 at {megabits:.0f} Mbit/s with landmarks to phases, 2,000 frames", ours, "decoding alone", theirs.warm, f"{same:.0%} of phases right")
+    yield within(
+        f"720p H.264 at {megabits:.0f} Mbit/s with landmarks to phases, 2,000 frames",
+        ours,
+        "decoding alone",
+        theirs.warm,
+        f"{same:.0%} of phases right",
+    )
 
 
 def long_video():
     folder = Path(workshop()[0].name)
     short, long = (
-        peak_megabytes("-m", "jaxau", "predict", long_recording(f"{n}min", 640, 360, 6 * n).path, "--model", folder / "model", "--out", folder / "out")[0]
+        peak_megabytes(
+            "-m",
+            "jaxau",
+            "predict",
+            long_recording(f"{n}min", 640, 360, 6 * n).path,
+            "--model",
+            folder / "model",
+            "--out",
+            folder / "out",
+        )[0]
         for n in (6, 60)
     )
-    yield "Peak memory, `jaxau predict` on 60 minutes at 360p", f"{long:.0f} MB", "", "6 minutes", f"{short:.0f} MB", f"{long / short:.2f}x the memory", ""
+    yield (
+        "Peak memory, `jaxau predict` on 60 minutes at 360p",
+        f"{long:.0f} MB",
+        "",
+        "6 minutes",
+        f"{short:.0f} MB",
+        f"{long / short:.2f}x the memory",
+        "",
+    )
 
 
 def tracking(data):
@@ -92,4 +115,10 @@ def tracking(data):
     face, eye = np.full((192, 192, 3), 0.5, np.float32), np.full((64, 64, 3), 0.5, np.float32)
     ours = timed(lambda: next(jaxau.analyse([source])).events, 3)
     bare = timed(lambda: decode(source.path, lambda _: (nets.mesh(face), nets.iris(eye), nets.iris(eye))), 3)
-    yield within("Real 640x360 video to events, no model", ours, "decoding and the bare networks", bare.warm, f"{bare.result / ours.warm:.0f} frames/s")
+    yield within(
+        "Real 640x360 video to events, no model",
+        ours,
+        "decoding and the bare networks",
+        bare.warm,
+        f"{bare.result / ours.warm:.0f} frames/s",
+    )

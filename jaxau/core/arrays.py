@@ -70,7 +70,9 @@ def map_blocks(function: Callable[[Array], Array], rows: Array, size: int) -> Ar
     return result.reshape(-1, *result.shape[2:])[:count]
 
 
-def sample_evenly(key: Array, group: Array, num_groups: int, count: int, weight: Array | float = 1.0) -> tuple[Array, Array]:
+def sample_evenly(
+    key: Array, group: Array, num_groups: int, count: int, weight: Array | float = 1.0
+) -> tuple[Array, Array]:
     """Draw `count` rows without replacement, equally from each group while it lasts.
 
     Args:

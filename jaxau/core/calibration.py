@@ -23,7 +23,7 @@ _LEAST_FRAMES = 8
 class People(NamedTuple):
     """Whose frames are whose."""
 
-    index: Array  # each frame's person, (N,)
+    person: Array  # each frame's person, (N,)
     usable: Array  # the frame has a face that can be trusted, (N,)
     named: Array  # the user named the frame as neutral, (N,)
     slots: Array  # one entry for each possible person, (P,)
@@ -37,13 +37,13 @@ class Prior(NamedTuple):
 
 
 def _count(mask: Array, people: People) -> Array:
-    return jax.ops.segment_sum(mask.astype(jnp.int32), people.index, len(people.slots))
+    return jax.ops.segment_sum(mask.astype(jnp.int32), people.person, len(people.slots))
 
 
 @precise
 def person_mean(values: Array, weight: Array, people: People) -> Array:
     """Each person's weighted mean of `values` (N, D), (P, D); zero for those with no weight."""
-    share = (people.index[None] == people.slots[:, None]) * weight.astype(values.dtype)[None]
+    share = (people.person[None] == people.slots[:, None]) * weight.astype(values.dtype)[None]
     return share @ values / jnp.maximum(share.sum(1, keepdims=True), 1e-12)
 
 
@@ -57,7 +57,7 @@ def resting_mean(values: Array, target: Array, people: People) -> Array:
 
 def person_quantile(values: Array, mask: Array, people: People, share: float) -> Array:
     """Each person's quantile of `values` (N,) where `mask` holds, (P,)."""
-    ordered = jax.lax.sort((jnp.where(mask, people.index, len(people.slots)), values), num_keys=2)[1]
+    ordered = jax.lax.sort((jnp.where(mask, people.person, len(people.slots)), values), num_keys=2)[1]
     count = _count(mask, people)
     return ordered[jnp.cumsum(count) - count + (share * jnp.maximum(count - 1, 0)).astype(jnp.int32)]
 
@@ -78,7 +78,7 @@ def neutral_frames(activity: Array, people: People, prior: Prior) -> tuple[Array
     Frames the user named always win. Otherwise a person has none if they have only a few frames,
     or if they hold one level throughout that is far above every training subject's neutral.
     """
-    usable, index = people.usable, people.index
+    usable, index = people.usable, people.person
     low = person_quantile(activity, usable, people, _LOW)
     level = person_quantile(activity, usable & (activity <= low[index] + _BAND), people, 0.5)
     found = usable & (activity <= level[index] + _BAND / 2)

@@ -28,7 +28,9 @@ def _program(function: Callable[..., Any], options: tuple, mesh: Mesh | None) ->
     return jax.jit(jax.shard_map(on_device, mesh=mesh, in_specs=specs, out_specs=specs[1], check_vma=False))
 
 
-def run_jobs(function: Callable[..., Any], shared: Any, jobs: Sequence[Callable[[], Any]], *options: Any) -> Iterator[Any]:
+def run_jobs(
+    function: Callable[..., Any], shared: Any, jobs: Sequence[Callable[[], Any]], *options: Any
+) -> Iterator[Any]:
     """Yield `function(shared, job(), *options)` for each job, as NumPy arrays on every host.
 
     Jobs run a wave at a time, one on each device, and a host builds only those of its own devices.

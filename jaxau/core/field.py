@@ -221,8 +221,9 @@ def train(
     """The paper's three stages: nodes alone, then edges alone, then all together (Section 3.3).
 
     `project` gives the heads for some parameters, and `steps` the most evaluations in each stage;
-    one number alone runs only the first stage, and `first` skips stages. See `loss` for the rest. `vmap` this over `labels`
-    for folds and over `penalties` for a sweep: all lanes share each product with the features.
+    one number alone runs only the first stage, and `first` skips stages. See `loss` for the rest.
+    `vmap` this over `labels` for folds and over `penalties` for a sweep: all lanes share each product
+    with the features.
     """
 
     def rescaled(params: Params, factor: float) -> Params:

@@ -108,9 +108,7 @@ class LBFGS:
             memory=memory,
         )
         parabola = jnp.nan_to_num(-slope / (2 * (value - best - slope)))
-        shortened = state._replace(
-            length=state.length * jnp.clip(parabola, 0.1, 0.5), rejections=state.rejections + 1
-        )
+        shortened = state._replace(length=state.length * jnp.clip(parabola, 0.1, 0.5), rejections=state.rejections + 1)
         state = optax.tree.where(accepted, moved, shortened)
 
         steps, stuck = state.info.steps + 1, state.rejections >= _MOST_REJECTIONS

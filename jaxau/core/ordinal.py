@@ -46,9 +46,7 @@ def _log_sides(z: Array) -> tuple[Array, Array]:
 
 
 @_log_sides.defjvp
-def _log_sides_jvp(
-    primals: tuple[Array], tangents: tuple[Array]
-) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+def _log_sides_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
     (z,), (dz,) = primals, tangents
     log_mass, steep = _tail(jnp.abs(z))
     mass = jnp.exp(log_mass)

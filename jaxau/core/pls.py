@@ -34,7 +34,12 @@ class Fit(NamedTuple):
 
 
 def _components(
-    direction: Callable[[Array, Array], tuple[Array, Array]], width: int, floor: Array, y: Array, mask: Array, count: int
+    direction: Callable[[Array, Array], tuple[Array, Array]],
+    width: int,
+    floor: Array,
+    y: Array,
+    mask: Array,
+    count: int,
 ) -> Fit:
     """`direction(residual, earlier weights)` gives the next unit weight vector and its raw score."""
     y = jnp.where(mask[:, None], y.reshape(len(y), -1), 0)
@@ -47,7 +52,11 @@ def _components(
         score -= offset
         for _ in range(2):  # the second pass removes what rounding left of the first
             overlap = done.scores @ jnp.where(mask, score, 0)
-            score, rotation, offset = score - overlap @ done.scores, rotation - overlap @ done.rotations, offset - overlap @ done.offsets
+            score, rotation, offset = (
+                score - overlap @ done.scores,
+                rotation - overlap @ done.rotations,
+                offset - overlap @ done.offsets,
+            )
         length = jnp.linalg.norm(jnp.where(mask, score, 0))
         alive = (length > floor) & ((a == 0) | (done.lengths[a - 1] > 0))
         scale = jnp.where(alive, 1 / jnp.where(alive, length, 1), 0)

@@ -34,7 +34,9 @@ def assign_folds(data: Dataset, au: str, task: Task, folds: Folds = None) -> dic
         return {subject: names.index(given[subject_key(subject)]) for subject in subjects}
     count = min(_USUAL[task], len(subjects)) if folds is None else folds
     if not 2 <= count <= len(subjects):
-        raise InputError(f"{count} folds do not suit the {len(subjects)} subjects coded for {au}. Use 2 to {len(subjects)}.")
+        raise InputError(
+            f"{count} folds do not suit the {len(subjects)} subjects coded for {au}. Use 2 to {len(subjects)}."
+        )
     if task == "phase":
         return {subject: i % count for i, subject in enumerate(subjects)}
     positives = dict.fromkeys(subjects, 0.0)

@@ -72,7 +72,9 @@ def phase_scores(counts: Counts) -> dict[str, np.ndarray]:
         "end_error_ms": 1000 * _ratio(boundary[..., 1], boundary[..., 2]),
         "kappa": _ratio(hits.sum(-1) - chance, frames - chance),
         "brier": _ratio(counts["brier"][..., 0], counts["brier"][..., 1]),
-        "calibration_error": _ratio(np.abs(reliability[..., 1, :] - reliability[..., 2, :]).sum(-1), reliability[..., 0, :].sum(-1)),
+        "calibration_error": _ratio(
+            np.abs(reliability[..., 1, :] - reliability[..., 2, :]).sum(-1), reliability[..., 0, :].sum(-1)
+        ),
     }
 
 
@@ -83,7 +85,9 @@ def _sums(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 def _agreement(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """PCC, ICC(3,1) and MAE. With two raters, ICC(3,1) is 2 cov / (var + var)."""
     x, y, xx, yy, xy, error = (_ratio(sums[..., i], sums[..., 0]) for i in range(1, 7))
-    xx, yy, xy = (np.where(abs(a - b) > 1e-12 * abs(b), a - b, a * 0) for a, b in ((xx, x * x), (yy, y * y), (xy, x * y)))
+    xx, yy, xy = (
+        np.where(abs(a - b) > 1e-12 * abs(b), a - b, a * 0) for a, b in ((xx, x * x), (yy, y * y), (xy, x * y))
+    )
     correlation = np.where((xx > 0) & (yy == 0), 0, _ratio(xy, np.sqrt(np.abs(xx * yy))))
     return correlation, _ratio(2 * xy, xx + yy), error
 
@@ -97,7 +101,7 @@ def intensity_counts(true: np.ndarray, predicted: np.ndarray) -> Counts:
 
 def intensity_scores(counts: Counts) -> dict[str, np.ndarray]:
     """Scores from summed `intensity_counts`: on all frames, and on those coded above 0."""
-    scores = {}
+    scores: dict[str, np.ndarray] = {}
     for part, suffix in (("all", ""), ("active", "_active")):
         names = (f"{name}{suffix}" for name in ("frames", "pcc", "icc_3_1", "mae"))
         scores |= dict(zip(names, (counts[part][..., 0], *_agreement(counts[part]))))

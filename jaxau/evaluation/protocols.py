@@ -34,7 +34,9 @@ def chosen_aus(data: Dataset, task: Task, au: Aus) -> list[str]:
     active = [name for name in coded if any((r.target(name, task) > 0).any() for r in data)]
     if not active:
         found = f"{', '.join(coded)} only as neutral" if coded else f"no column like AU12_{task}"
-        raise InputError(f"There are no {task} labels to learn from: the labels have {found}. Code some events with their {task}.")
+        raise InputError(
+            f"There are no {task} labels to learn from: the labels have {found}. Code some events with their {task}."
+        )
     if len(active) < len(coded):
         warnings.warn(f"Left out, as never active: {', '.join(a for a in coded if a not in active)}.", stacklevel=2)
     return active
@@ -67,7 +69,9 @@ def trials(key: Array, data: Dataset, task: Task, au: Aus = None, folds: Folds =
 
 def _run(config: Method, planned: Sequence[Trial], name: str, progress: bool) -> Result:
     outcomes, examples, infos = [], [], {}  # type: ignore[var-annotated]
-    fitted = tqdm(config.fit_all([trial.job for trial in planned]), name, len(planned), disable=None if progress else True)
+    fitted = tqdm(
+        config.fit_all([trial.job for trial in planned]), name, len(planned), disable=None if progress else True
+    )
     for (model, info), (job, fold, test) in zip(fitted, planned):
         infos.setdefault((name, job.au), []).append(info)
         examples += [model] * (fold == 0)
@@ -81,7 +85,14 @@ def _run(config: Method, planned: Sequence[Trial], name: str, progress: bool) ->
 
 
 def cross_validate(
-    key: Array, config: Method, data: Dataset, au: Aus = None, folds: Folds = None, *, name: str = "model", progress: bool = False
+    key: Array,
+    config: Method,
+    data: Dataset,
+    au: Aus = None,
+    folds: Folds = None,
+    *,
+    name: str = "model",
+    progress: bool = False,
 ) -> Result:
     """Subject-wise cross-validation of one method.
 
@@ -98,11 +109,20 @@ def cross_validate(
 
 
 def cross_dataset(
-    key: Array, config: Method, data: Dataset, test: Dataset, au: Aus = None, *, name: str = "model", progress: bool = False
+    key: Array,
+    config: Method,
+    data: Dataset,
+    test: Dataset,
+    au: Aus = None,
+    *,
+    name: str = "model",
+    progress: bool = False,
 ) -> Result:
     """Train on all of `data` and test on all of `test`, for the AUs that both have."""
     for subject in {subject_key(s) for s in data.subjects} & {subject_key(s) for s in test.subjects}:
-        raise InputError(f"Subject {subject} is in both studies. Remove them from one, or rename them if they are two people.")
+        raise InputError(
+            f"Subject {subject} is in both studies. Remove them from one, or rename them if they are two people."
+        )
     task = config.task
     aus = [a for a in chosen_aus(data, task, au) if au or a in test.aus(task)]
     if not aus:
@@ -120,13 +140,16 @@ def learning_curve(
     """
     planned, task = trials(key, data, config.task, au, folds), config.task
     pools = [[r for r in job.data if (r.target(job.au, task) > 0).any()] for job, *_ in planned]
-    pools = [[pool[i] for i in np.asarray(jax.random.permutation(t.job.key, len(pool)))] for t, pool in zip(planned, pools)]
+    pools = [
+        [pool[i] for i in np.asarray(jax.random.permutation(t.job.key, len(pool)))] for t, pool in zip(planned, pools)
+    ]
     most, tables = min(map(len, pools)), []
     for size in sizes or sorted({2**i for i in range(most.bit_length())} | {most}):
         if not 1 <= size <= most:
             raise InputError(f"A fold has only {most} training clips with an event, so {size} cannot be drawn.")
         smaller = [
-            t._replace(job=t.job._replace(data=Dataset(pool[:size], data.recipe), validation=None)) for t, pool in zip(planned, pools)
+            t._replace(job=t.job._replace(data=Dataset(pool[:size], data.recipe), validation=None))
+            for t, pool in zip(planned, pools)
         ]
         table = _run(config, smaller, "model", False).intervals
         tables.append(table[(table.au == MEAN) & table.score.isin(HEADLINES[task])].assign(clips=size))

@@ -31,7 +31,7 @@ class Outcome(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """Test predictions of one or more methods. 
+    """Test predictions of one or more methods.
 
     `infos` holds each (method, AU)'s diagnostics by fold, and `examples` its model of the first fold.
     """
@@ -48,7 +48,9 @@ class Result:
         outcomes = [outcome for result in results for outcome in result.outcomes]
         configs = {name: config for result in results for name, config in result.configs.items()}
         infos = {key: info for result in results for key, info in result.infos.items()}
-        return cls(results[0].task, outcomes, configs, infos, [model for result in results for model in result.examples])
+        return cls(
+            results[0].task, outcomes, configs, infos, [model for result in results for model in result.examples]
+        )
 
     def __repr__(self) -> str:
         return self.to_frame().to_string(index=False, float_format="%.3f")
@@ -73,7 +75,16 @@ class Result:
         show = phase_names if self.task == "phase" else functools.partial(np.round, decimals=4)
         columns = ("method", "recording", "frame", "subject", "fold", "au", "true", "predicted")
         parts = (
-            (o.method, o.recording.name, o.recording.frame, o.recording.subject, o.fold, o.au, show(o.true), show(o.prediction.values))
+            (
+                o.method,
+                o.recording.name,
+                o.recording.frame,
+                o.recording.subject,
+                o.fold,
+                o.au,
+                show(o.true),
+                show(o.prediction.values),
+            )
             for o in self.outcomes
         )
         return pd.concat([pd.DataFrame(dict(zip(columns, part))) for part in parts], ignore_index=True)
@@ -88,7 +99,9 @@ class Result:
                 counts = metrics.phase_counts(o.true, o.prediction.values, o.recording.time, o.prediction.probabilities)
             else:
                 counts = metrics.intensity_counts(o.true, o.prediction.values)
-            total = totals.setdefault((o.method, o.au), {k: np.zeros((len(subjects), *v.shape)) for k, v in counts.items()})
+            total = totals.setdefault(
+                (o.method, o.au), {k: np.zeros((len(subjects), *v.shape)) for k, v in counts.items()}
+            )
             for name, value in counts.items():
                 total[name][subjects[o.recording.subject]] += value
         return totals
@@ -100,7 +113,7 @@ class Result:
         draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
         weights = np.vstack([np.ones(count), draws])
         score = metrics.phase_scores if self.task == "phase" else metrics.intensity_scores
-        samples = {}
+        samples: dict[tuple[str, str], dict[str, np.ndarray]] = {}
         for method in self.configs:
             aus = sorted_aus(au for name, au in self._counts if name == method)
             each = [score({k: np.tensordot(weights, v, 1) for k, v in self._counts[method, au].items()}) for au in aus]
@@ -119,7 +132,12 @@ class Result:
     @property
     def intervals(self) -> pd.DataFrame:
         """Each score with its 95% percentile interval from a bootstrap over subjects."""
-        rows = [(*key, name, *_interval(v)) for key, s in self._samples.items() for name, v in s.items() if "frames" not in name]
+        rows = [
+            (*key, name, *_interval(v))
+            for key, s in self._samples.items()
+            for name, v in s.items()
+            if "frames" not in name
+        ]
         return pd.DataFrame(rows, columns=["method", "au", "score", "value", "low", "high"])
 
     @property
@@ -135,7 +153,11 @@ class Result:
     @property
     def confusion(self) -> pd.DataFrame:
         """Phase frames by coded phase (rows) and predicted phase (columns)."""
-        rows = [(*key, phase, *row) for key, c in self._counts.items() for phase, row in zip(PHASES, c["confusion"].sum(0).astype(int))]
+        rows = [
+            (*key, phase, *row)
+            for key, c in self._counts.items()
+            for phase, row in zip(PHASES, c["confusion"].sum(0).astype(int))
+        ]
         return pd.DataFrame(rows, columns=["method", "au", "true", *PHASES, "no_face"])
 
     @property

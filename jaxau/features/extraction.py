@@ -26,7 +26,7 @@ def _from_table(source: Source) -> tuple[Recording, str, bool]:
     tables = read_tables(source.path, source.fps, source.face, own_labels)
     if len(tables) > 1:
         raise InputError(
-            f"{source.path} holds {len(tables)} recordings ({tables[0].recording.name}, {tables[1].recording.name}, ...). "
+            f"{source.path} holds {len(tables)} recordings, such as {tables[0].recording.name}. "
             "Choose a face in the manifest's face column, or split the file."
         )
     return tables[0].recording.replace(name=source.name), tables[0].tool, tables[0].counts_from_one
@@ -37,7 +37,9 @@ def _from_pictures(source: Source, recipe: Recipe) -> Recording:
         return pictures.tracked_features(source, recipe)
     marks = pictures.landmarks_of(source)
     identity = f"{recipe} {source.rotate} {marks[2:]}".encode() + marks.frame.tobytes() + marks.points.tobytes()
-    arrays = cache.cached(pictures.files_of(source), identity, lambda: pictures.aligned_features(source, marks, {recipe: np.asarray})[0])
+    arrays = cache.cached(
+        pictures.files_of(source), identity, lambda: pictures.aligned_features(source, marks, {recipe: np.asarray})[0]
+    )
     return pictures.recording_of(source, **arrays)
 
 
@@ -49,7 +51,11 @@ def with_neutral(recording: Recording, source: Source) -> Recording:
     start, end = source.neutral
     if recording.time is None and end < np.inf:
         raise InputError(f"{source.path} has no times, so the neutral range cannot be found. Give --fps.")
-    named = recording.evidence if recording.time is None else recording.evidence & (recording.time >= start) & (recording.time <= end)
+    named = (
+        recording.evidence
+        if recording.time is None
+        else recording.evidence & (recording.time >= start) & (recording.time <= end)
+    )
     if not named.any():
         span = f" from {start:g} to {end:g} seconds" if end < np.inf else ""
         raise InputError(f"{source.path} shows no face{span}, so that cannot be the neutral. Name another.")
@@ -58,9 +64,13 @@ def with_neutral(recording: Recording, source: Source) -> Recording:
 
 def neutral_sources(study: Study) -> list[Source]:
     """The neutral files that a study names, as unlabelled recordings of their subjects."""
-    named = {(source.subject or source.name, source.neutral): source for source in study if isinstance(source.neutral, Path)}
+    named = {
+        (source.subject or source.name, source.neutral): source for source in study if isinstance(source.neutral, Path)
+    }
     return [
-        Source(path, subject, fps=source.fps, neutral=(-np.inf, np.inf), name=f"neutral of {subject}: {path}").with_landmarks_beside()  # type: ignore[arg-type]
+        Source(
+            path, subject, fps=source.fps, neutral=(-np.inf, np.inf), name=f"neutral of {subject}: {path}"
+        ).with_landmarks_beside()  # type: ignore[arg-type]
         for (subject, path), source in named.items()
     ]
 
@@ -71,8 +81,13 @@ def _same_columns(recordings: Sequence[Recording]) -> list[Recording]:
     for r in recordings:
         for column in sorted(set(r.columns) ^ set(columns)):
             has, lacks = (r, recordings[0]) if column in r.columns else (recordings[0], r)
-            raise InputError(f"{has.name} has numbers in a column {column!r}, but {lacks.name} has none. Give all tables the same columns.")
-    return [r.replace(features=r.features[:, [r.columns.index(c) for c in columns]], columns=columns) for r in recordings]
+            raise InputError(
+                f"{has.name} has numbers in a column {column!r}, but {lacks.name} has none. "
+                "Give all tables the same columns."
+            )
+    return [
+        r.replace(features=r.features[:, [r.columns.index(c) for c in columns]], columns=columns) for r in recordings
+    ]
 
 
 def _spread_defaults(recordings: Sequence[Recording]) -> list[Recording]:
@@ -89,9 +104,11 @@ def _refuse_copies(recordings: Sequence[Recording]) -> None:
     seen: dict[bytes, Recording] = {}
     for r in recordings:
         if r.labels and r.features.size > 16 and np.ptp(r.features) > 0:
-            first = seen.setdefault(hashlib.sha256(np.ascontiguousarray(r.features)).digest(), r)
+            first = seen.setdefault(hashlib.sha256(np.ascontiguousarray(r.features).data).digest(), r)
             if first.subject != r.subject and (len(r) == 1 or (r.features != r.features[0]).any()):
-                raise InputError(f"{r.name} ({r.subject}) is a copy of {first.name} ({first.subject}). List a recording once.")
+                raise InputError(
+                    f"{r.name} ({r.subject}) is a copy of {first.name} ({first.subject}). List a recording once."
+                )
 
 
 def extract(study: Study, recipe: Recipe | None = None, progress: bool = False) -> Dataset:
@@ -101,17 +118,25 @@ def extract(study: Study, recipe: Recipe | None = None, progress: bool = False) 
     """
     recipe, recordings, kinds = recipe or LBP(), [], {}
     sources = [*study, *neutral_sources(study)]
-    codings = [read_labels(s.labels) if isinstance(s.labels, Path) else s.labels for s in sources]  # fail before the slow part
+    codings = [
+        read_labels(s.labels) if isinstance(s.labels, Path) else s.labels for s in sources
+    ]  # fail before the slow part
     for source, coding in zip(tqdm(sources, "features", disable=None if progress else True), codings):
         existing(source.path)
-        recording, kind, from_one = _from_table(source) if source.is_table else (_from_pictures(source, recipe), "picture", False)
+        recording, kind, from_one = (
+            _from_table(source) if source.is_table else (_from_pictures(source, recipe), "picture", False)
+        )
         kinds[kind] = source.path
         if len(kinds) > 1:
-            raise InputError(f"The study mixes {' and '.join(f'{k} input ({p})' for k, p in kinds.items())}. Use one kind.")
+            raise InputError(
+                f"The study mixes {' and '.join(f'{k} input ({p})' for k, p in kinds.items())}. Use one kind."
+            )
         if not recording.face.any():
             warnings.warn(f"{source.path} has no frame with a face.", stacklevel=2)
         recording = with_neutral(recording, source)
-        recordings.append(recording if coding is None else recording.replace(labels=label_columns(coding, recording, from_one)))
+        recordings.append(
+            recording if coding is None else recording.replace(labels=label_columns(coding, recording, from_one))
+        )
     if recordings and "picture" not in kinds:
         recordings, recipe = _same_columns(recordings), Table(next(iter(kinds)))
     data = Dataset(_spread_defaults(recordings), recipe)

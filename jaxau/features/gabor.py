@@ -52,7 +52,10 @@ def _one_scale(images: Array, scale: int) -> list[Array]:
     # The first filter has no wave down the image, and the last none across it.
     rows = (np.vstack([*np.concatenate(down[1:]), down[0][0]]) @ images.reshape(height, -1)).reshape(9, -1, width)
     real, imaginary, blurred = rows[6:] @ across[-1][0].T
-    parts = {0: (rows[8] @ across[0][0].T - flat[0] * blurred, rows[8] @ across[0][1].T), 4: (real - flat[4] * blurred, imaginary)}
+    parts = {
+        0: (rows[8] @ across[0][0].T - flat[0] * blurred, rows[8] @ across[0][1].T),
+        4: (real - flat[4] * blurred, imaginary),
+    }
     for slant in (1, 2, 3):
         (rr, ir), (ri, ii) = (rows[2 * slant - 2 : 2 * slant] @ operator.T for operator in across[slant])
         rr -= flat[slant] * blurred
@@ -72,7 +75,9 @@ def magnitudes(images: Array) -> Array:
         pooled = []
         for scale in range(SCALES):
             bands = (part.reshape(height // BLOCK, BLOCK, -1) for part in _one_scale(some, scale))
-            pooled.append(jnp.stack([sum(band[:, i] for i in range(BLOCK)) for band in bands]).reshape(-1, width) @ pool)
+            pooled.append(
+                jnp.stack([sum(band[:, i] for i in range(BLOCK)) for band in bands]).reshape(-1, width) @ pool
+            )
         return jnp.moveaxis(jnp.stack(pooled).reshape(SCALES, ORIENTATIONS, height // BLOCK, -1, width // BLOCK), 3, 0)
 
     return map_blocks(block, images.astype(jnp.float32), 256 if on_accelerator() else 4)

@@ -32,7 +32,10 @@ def _frontal(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """
     rigid = _pick(points, RIGID)
     matrix, shift = _similarity(rigid, rigid[0])
-    usual = np.median(points[:: len(points) // 2000 + 1] @ matrix[:: len(points) // 2000 + 1] + shift[:: len(points) // 2000 + 1], axis=0)
+    usual = np.median(
+        points[:: len(points) // 2000 + 1] @ matrix[:: len(points) // 2000 + 1] + shift[:: len(points) // 2000 + 1],
+        axis=0,
+    )
     left, right, top, bottom = _pick(usual, (33, 263, 10, 2))
     unit = np.linalg.norm(right - left)
     across = (right - left) / unit

@@ -37,16 +37,26 @@ def _shown(source: Source, doing: str) -> Iterator[Picture]:
 
 def face_track(source: Source) -> Track:
     """The face through a recording, from the cache if it was tracked before."""
-    stills = not is_video(source.path)
-    recipe = f"track {source.face} {source.rotate}".encode()
-    found = Track(**cache.cached(files_of(source), recipe, lambda: track(_shown(source, "tracking"), source.face, stills)._asdict()))
+    stills = not is_video(source.path) and not source.fps
+    recipe = f"track {source.face} {source.rotate} {stills}".encode()
+    found = Track(
+        **cache.cached(
+            files_of(source), recipe, lambda: track(_shown(source, "tracking"), source.face, stills)._asdict()
+        )
+    )
+    if source.fps and np.isnan(found.time).all():
+        found = found._replace(time=np.arange(len(found.time)) / source.fps)
     if found.most_faces > 1 and source.face is None:
         warnings.warn(
-            f"{source.path} shows {found.most_faces} faces; the largest is followed. Choose with --face 0, 1, ... from the left.",
+            f"{source.path} shows {found.most_faces} faces; the largest is followed. "
+            "Choose with --face 0, 1, ... from the left.",
             stacklevel=2,
         )
     if len(found.jumps):
-        warnings.warn(f"{source.path}: at frame {found.jumps[0]} the face reappears elsewhere. Check that it is the same person.", stacklevel=2)
+        warnings.warn(
+            f"{source.path}: at frame {found.jumps[0]} the face reappears elsewhere. Check that it is the same person.",
+            stacklevel=2,
+        )
     return found
 
 
@@ -71,7 +81,9 @@ def points_at(marks: Landmarks, number: int, shape: tuple[int, ...]) -> np.ndarr
     return points if ((middle >= 0) & (middle < size)).all() else None
 
 
-def aligned_features(source: Source, marks: Landmarks, reducers: Mapping[LBP | Gabor, Reducer]) -> list[dict[str, np.ndarray]]:
+def aligned_features(
+    source: Source, marks: Landmarks, reducers: Mapping[LBP | Gabor, Reducer]
+) -> list[dict[str, np.ndarray]]:
     """For each recipe, `features`, `time`, `face` and `portrait`, from one pass over the pictures.
 
     Each batch of features goes through the recipe's reducer at once, so only what that keeps piles up.
@@ -104,10 +116,15 @@ def aligned_features(source: Source, marks: Landmarks, reducers: Mapping[LBP | G
             "Check that they are this recording's."
         )
     shared = {"time": np.array(time), "face": np.array(face)}
-    return [shared | {"features": np.concatenate(kept), "portrait": total / max(sum(face), 1)} for kept, total in zip(parts, sums)]
+    return [
+        shared | {"features": np.concatenate(kept), "portrait": total / max(sum(face), 1)}
+        for kept, total in zip(parts, sums)
+    ]
 
 
-def recording_of(source: Source, features: np.ndarray, time: np.ndarray, portrait: np.ndarray | None = None, **more: object) -> Recording:
+def recording_of(
+    source: Source, features: np.ndarray, time: np.ndarray, portrait: np.ndarray | None = None, **more: object
+) -> Recording:
     """Wrap a recording's features; pictures with no times take the source's frame rate."""
     timed = bool(np.isfinite(time).all())
     recording = Recording.of(features, name=source.name, time=time if timed else None, fps=source.fps, **more)  # type: ignore[arg-type]
@@ -117,7 +134,9 @@ def recording_of(source: Source, features: np.ndarray, time: np.ndarray, portrai
 def tracked_features(source: Source, recipe: Recipe) -> Recording:
     """The features that come from the face track alone."""
     if not isinstance(recipe, Geometry | Traces):
-        raise InputError(f"{source.path} is not a table, but the model was trained on tables. Give it a table with the same columns.")
+        raise InputError(
+            f"{source.path} is not a table, but the model was trained on tables. Give it a table with the same columns."
+        )
     found = face_track(source)
     if isinstance(recipe, Geometry):
         return recording_of(source, geometry.displacements(found), found.time)

@@ -9,6 +9,16 @@ from jaxau.io.tables import read_tables
 from jaxau.io.video import read_pictures, write_video
 
 __all__ = [
-    "Source", "cache", "datasets", "parse_neutral", "read_folds", "read_labels", "read_landmarks", "read_manifest",
-    "read_pictures", "read_tables", "write_csv", "write_video",
+    "Source",
+    "cache",
+    "datasets",
+    "parse_neutral",
+    "read_folds",
+    "read_labels",
+    "read_landmarks",
+    "read_manifest",
+    "read_pictures",
+    "read_tables",
+    "write_csv",
+    "write_video",
 ]

@@ -36,7 +36,12 @@ def modifiers(sheet: Sheet) -> list[str]:
 def read_edges(sheet: Sheet) -> Coding:
     """The tabular export."""
     time = sheet.seconds(sheet.require("time"))
-    columns = [sheet.require("behavior"), sheet.find("subject"), sheet.find("observation_id"), sheet.require("status", "behavior_type")]
+    columns = [
+        sheet.require("behavior"),
+        sheet.find("subject"),
+        sheet.find("observation_id"),
+        sheet.require("status", "behavior_type"),
+    ]
     rows = zip(sheet.cells.index, time, *(sheet.text(column) for column in [*columns, *modifiers(sheet)]))
     edges = [
         (Interval(tier, at, at, "|".join(values), f"{sheet.path}, line {line}", subject, recording), status.lower())
@@ -50,7 +55,9 @@ def read_project(path: PathLike) -> Coding:
     path = existing(path, MOST_MARKUP_BYTES)
     try:
         project = json.loads(path.read_bytes())
-        kinds = {b["code"]: "state" if "state" in b["type"].lower() else "point" for b in project["behaviors_conf"].values()}
+        kinds = {
+            b["code"]: "state" if "state" in b["type"].lower() else "point" for b in project["behaviors_conf"].values()
+        }
         edges = []
         for name, observation in project["observations"].items():
             videos = [video for player in (observation.get("file") or {}).values() for video in player]
@@ -60,5 +67,7 @@ def read_project(path: PathLike) -> Coding:
                 place = f"{path}, observation {name}, at {time} s"
                 edges.append((Interval(code, at, at, value, place, subject, recording), kinds[code]))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"{path} is not a BORIS project that can be read ({error!r}). Export its events as TSV.") from error
+        raise InputError(
+            f"{path} is not a BORIS project that can be read ({error!r}). Export its events as TSV."
+        ) from error
     return Coding(str(path), _paired(edges), tuple(kinds))

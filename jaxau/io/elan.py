@@ -73,9 +73,18 @@ def read_eaf(path: PathLike) -> Coding:
                 start, end = spans[identity]
                 if parent and re.fullmatch(r"(phase|intensity|grade)s?\b.*", name, re.IGNORECASE):
                     # A tier of phases or grades is about its parent tier's AU, or its parent's score.
-                    owner = parent if re.search(r"au[\s_]*\d", parent, re.IGNORECASE) else next(
-                        (said[a.get("ANNOTATION_ID")] for a in tiers[parent].iterfind("ANNOTATION/*")
-                         if spans[a.get("ANNOTATION_ID")][0] <= start < spans[a.get("ANNOTATION_ID")][1]), name)
+                    owner = (
+                        parent
+                        if re.search(r"au[\s_]*\d", parent, re.IGNORECASE)
+                        else next(
+                            (
+                                said[a.get("ANNOTATION_ID")]
+                                for a in tiers[parent].iterfind("ANNOTATION/*")
+                                if spans[a.get("ANNOTATION_ID")][0] <= start < spans[a.get("ANNOTATION_ID")][1]
+                            ),
+                            name,
+                        )
+                    )
                 place = f"{path}, tier {name}, at {start:.3f} s"
                 intervals.append(Interval(owner, start, end, said[identity], place, tier.get("PARTICIPANT", "")))
     except (KeyError, ValueError) as error:
@@ -109,17 +118,21 @@ def eaf_bytes(labels: Mapping[str, np.ndarray], time: np.ndarray, folder: Path, 
 
     edges = np.maximum(np.rint(frame_edges(time) * 1000).astype(int), 0)
     coded = np.any([~np.isnan(values) for values in labels.values()], axis=0)
-    tiers = [(CODED, "span", coded.astype(int), ("", CODED))]
+    tiers: list[tuple[str, str, np.ndarray, tuple[str, ...]]] = [(CODED, "span", coded.astype(int), ("", CODED))]
     for column, values in labels.items():
         au, task = column.split("_")
         words = PHASES if task == "phase" else ("", *GRADES)
-        tiers.append((au if task == "phase" else column, task, np.floor(np.nan_to_num(values) + 0.5).astype(int), words))
+        tiers.append(
+            (au if task == "phase" else column, task, np.floor(np.nan_to_num(values) + 0.5).astype(int), words)
+        )
     slots: list[tuple[int, Element, str]] = []
     for name, kind, states, words in tiers:
         tier = SubElement(root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=name)
         for first, last in (run for run in runs(states) if states[run[0]]):
             word = words[states[first]]
-            mark = SubElement(SubElement(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", ANNOTATION_ID=f"a{len(slots) // 2 + 1}")
+            mark = SubElement(
+                SubElement(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", ANNOTATION_ID=f"a{len(slots) // 2 + 1}"
+            )
             if kind in _VOCABULARIES:
                 mark.set("CVE_REF", word)
             SubElement(mark, "ANNOTATION_VALUE").text = word
@@ -131,7 +144,14 @@ def eaf_bytes(labels: Mapping[str, np.ndarray], time: np.ndarray, folder: Path, 
 
     for kind in ("span", *_VOCABULARIES):
         vocabulary = {"CONTROLLED_VOCABULARY_REF": f"{kind} terms"} if kind in _VOCABULARIES else {}
-        SubElement(root, "LINGUISTIC_TYPE", vocabulary, GRAPHIC_REFERENCES="false", LINGUISTIC_TYPE_ID=kind, TIME_ALIGNABLE="true")
+        SubElement(
+            root,
+            "LINGUISTIC_TYPE",
+            vocabulary,
+            GRAPHIC_REFERENCES="false",
+            LINGUISTIC_TYPE_ID=kind,
+            TIME_ALIGNABLE="true",
+        )
     SubElement(root, "LANGUAGE", LANG_ID="und")
     for kind, words in _VOCABULARIES.items():
         terms = SubElement(root, "CONTROLLED_VOCABULARY", CV_ID=f"{kind} terms")

@@ -37,7 +37,9 @@ class OutputFolder:
         if file.resolve() in self._inputs:
             raise InputError(f"{file} is an input, and would be overwritten. Choose another --out.")
         if file.exists() and (_tag(name), digest(file)) not in self._written:
-            raise InputError(f"{file} has changed since jaxau wrote it, or is not jaxau's. Move it, or choose another --out.")
+            raise InputError(
+                f"{file} has changed since jaxau wrote it, or is not jaxau's. Move it, or choose another --out."
+            )
 
     def taken(self, name: str, origin: Path) -> bool:
         """Whether `name` holds the results of another recording than `origin`."""

@@ -43,8 +43,12 @@ def read_elan_text(sheet: Sheet) -> Coding:
         raise InputError(f"{sheet.path} has no header, and no begin and end times as ELAN exports. Add a header.")
     start, end = (sheet.seconds(column) / (1 if style[0] else 1000) for column in same[:2])
     after = columns[columns.index(timed[-1]) + 1]
-    rows = zip(sheet.cells.index, sheet.text("0"), start, end, sheet.text(after), sheet.text(None if "1" in timed else "1"))
-    intervals = [Interval(tier, a, b, value, f"{sheet.path}, line {line}", who) for line, tier, a, b, value, who in rows]
+    rows = zip(
+        sheet.cells.index, sheet.text("0"), start, end, sheet.text(after), sheet.text(None if "1" in timed else "1")
+    )
+    intervals = [
+        Interval(tier, a, b, value, f"{sheet.path}, line {line}", who) for line, tier, a, b, value, who in rows
+    ]
     return Coding(str(sheet.path), intervals)
 
 
@@ -60,7 +64,9 @@ def read_interval_sheet(sheet: Sheet) -> Coding | None:
     if not tier and not wide:
         sheet.require("au")
     values = [sheet.text(c) for c in [*filter(None, map(sheet.find, _VALUES)), *modifiers(sheet)]]
-    tiers, subjects, recordings = (sheet.text(c) for c in (tier, sheet.find("subject", "participant"), sheet.find(*_RECORDING)))
+    tiers, subjects, recordings = (
+        sheet.text(c) for c in (tier, sheet.find("subject", "participant"), sheet.find(*_RECORDING))
+    )
     cells = {column: sheet.text(column) for column in wide}
     intervals = []
     for row, line in enumerate(sheet.cells.index):
@@ -68,7 +74,13 @@ def read_interval_sheet(sheet: Sheet) -> Coding | None:
         if np.isnan(start[row] + end[row]):
             raise InputError(f"{place}: the start or the end is missing. Fill it in.")
         whole = Interval(tiers[row], start[row], end[row], value, place, subjects[row], recordings[row])
-        if tier and key(tier) in _SCORES and parse_facs(whole.tier) is None and key(whole.tier) != CODED and not (split_au(whole.tier) and "+" not in whole.tier):
+        if (
+            tier
+            and key(tier) in _SCORES
+            and parse_facs(whole.tier) is None
+            and key(whole.tier) != CODED
+            and not (split_au(whole.tier) and "+" not in whole.tier)
+        ):
             sheet.fail(row, tier, "is not a FACS score. Write it like 1+2+L12C.")
         if wide:
             intervals += [whole._replace(tier=c, value=cells[c][row]) for c in wide if cells[c][row]]

@@ -77,7 +77,9 @@ def _marks(interval: Interval) -> Iterator[_Mark]:
         elif key(word) not in ("au", "present", "active", "left", "right", "l", "r", (au or "")[2:]):
             phases = {0, 1}
     if len(phases) > 1:
-        raise InputError(f"{interval.place}: {interval.value!r} is not a phase ({', '.join(PHASES)}) or a grade (A-E, 0-5).")
+        raise InputError(
+            f"{interval.place}: {interval.value!r} is not a phase ({', '.join(PHASES)}) or a grade (A-E, 0-5)."
+        )
     by_score = not interval.tier.strip().lower().startswith("au") or "+" in interval.tier
     for name, grade in (scores if scores is not None else {au or "": None}).items():
         yield _Mark(name, phase, grade or level, by_score and scores is not None)
@@ -102,7 +104,9 @@ def frame_labels(coding: Coding, recording: Recording) -> dict[str, np.ndarray]:
     if coding.in_frames:
         clock, slack = recording.frame.astype(float), 1.0
     elif recording.time is None:
-        raise InputError(f"{coding.path} is coded in seconds, but {recording.name} has no times. Add an fps column to the manifest.")
+        raise InputError(
+            f"{coding.path} is coded in seconds, but {recording.name} has no times. Add an fps column to the manifest."
+        )
     else:
         slack = 1 / (frame_rate(recording.time) or 25)
         nudge = np.minimum(np.diff(recording.time, append=np.inf), slack) / 4  # coders' times are rounded

@@ -24,7 +24,9 @@ class FrameLabels(NamedTuple):
 
 def _phases(sheet: Sheet, column: str) -> np.ndarray:
     words, index = np.unique(sheet.text(column).astype(str), return_inverse=True)
-    values = np.array([np.nan if w.lower() in MISSING and w.lower() != "none" else PHASE_WORDS.get(key(w), -1) for w in words], float)
+    values = np.array(
+        [np.nan if w.lower() in MISSING and w.lower() != "none" else PHASE_WORDS.get(key(w), -1) for w in words], float
+    )
     sheet.check(values[index] < 0, column, f"is not a phase. Write {', '.join(PHASES)}, or leave the cell empty.")
     return values[index]
 
@@ -75,7 +77,9 @@ def read_labels(path: PathLike) -> FrameLabels | Coding:
     return boris.read_edges(sheet) if sheet.find("behavior") else _frame_labels(sheet)
 
 
-def label_columns(labels: FrameLabels | Coding, recording: Recording, counts_from_one: bool = False) -> dict[str, np.ndarray]:
+def label_columns(
+    labels: FrameLabels | Coding, recording: Recording, counts_from_one: bool = False
+) -> dict[str, np.ndarray]:
     """Labels for each frame of `recording`, whose own file may have counted its frames from 1."""
     if isinstance(labels, Coding):
         return intervals.frame_labels(labels, recording)
@@ -83,7 +87,10 @@ def label_columns(labels: FrameLabels | Coding, recording: Recording, counts_fro
     if frame is None:
         count = len(next(iter(labels.columns.values())))
         if count != len(recording):
-            raise InputError(f"{labels.path} has {count} rows for the {len(recording)} frames of {recording.name}. Add a frame column.")
+            raise InputError(
+                f"{labels.path} has {count} rows for the {len(recording)} frames of {recording.name}. "
+                "Add a frame column."
+            )
         return dict(labels.columns)
     if len(frame) and not labels.surplus:
         if frame.min() >= 1 and frame.max() == last + 1 and (counts_from_one or frame.min() == 1):

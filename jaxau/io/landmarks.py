@@ -26,6 +26,7 @@ class Landmarks(NamedTuple):
     @classmethod
     def of(cls, frame: np.ndarray, points: np.ndarray, relative: bool = False) -> "Landmarks":
         """Order the eyes by x, and take points that span no triangle, such as zeros, for no face."""
+        points = np.where(np.isfinite(points), points, np.nan)
         points = np.where((points[:, 0, 0] > points[:, 1, 0])[:, None, None], points[:, [1, 0, 2]], points)
         eyes, lip = points[:, 1] - points[:, 0], points[:, 2] - points[:, 0]
         flat = ~(np.abs(eyes[:, 0] * lip[:, 1] - eyes[:, 1] * lip[:, 0]) > 1e-9)

@@ -76,12 +76,18 @@ def named_apart(sources: Study) -> list[Source]:
     def spellings(number: int, source: Source) -> list[str]:
         folders = source.path.absolute().parts[1:-1]
         longer = ["_".join([*folders[-depth:], source.name]) for depth in range(1, 5)]
-        return [source.name, longer[0], f"{source.name}_{source.path.suffix[1:]}", *longer[1:], f"{source.name}_{number}"]
+        return [
+            source.name,
+            longer[0],
+            f"{source.name}_{source.path.suffix[1:]}",
+            *longer[1:],
+            f"{source.name}_{number}",
+        ]
 
     groups = collections.defaultdict(list)
     for number, source in enumerate(sources):
         groups[source.name.casefold()].append(number)
-    names, taken = {}, set(groups)
+    names, taken = dict[int, str](), set(groups)
     for members in groups.values():
         for option in zip(*(spellings(number, sources[number]) for number in members)):
             folded = {name.casefold() for name in option}
@@ -116,20 +122,32 @@ def read_manifest(path: PathLike) -> list[Source]:
     folder, files = sheet.path.parent, {}
     for name in ("recording", "subject"):
         sheet.check(sheet.text(sheet.require(name)) == "", sheet.require(name), "is empty. Fill it in.")
-    for name, column in (("recording", sheet.require("recording")), ("labels", sheet.require("labels", "label")), ("landmarks", sheet.find("landmarks", "landmark"))):
+    for name, column in (
+        ("recording", sheet.require("recording")),
+        ("labels", sheet.require("labels", "label")),
+        ("landmarks", sheet.find("landmarks", "landmark")),
+    ):
         files[name] = [_path(cell, folder) if cell else None for cell in sheet.text(column)]
         absent = np.array([file is not None and not file.exists() for file in files[name]])
         sheet.check(absent, column or "", f"does not exist. Paths are absolute or relative to {folder}.")
     numbers = {
-        name: [None if np.isnan(v) else v for v in sheet.numbers(column)] if (column := sheet.find(name)) else [None] * len(sheet)
+        name: [None if np.isnan(v) else v for v in sheet.numbers(column)]
+        if (column := sheet.find(name))
+        else [None] * len(sheet)
         for name in ("fps", "face", "rotate")
     }
     sources, seen = [], {}  # type: ignore[var-annotated]
-    for row, (subject, neutral) in enumerate(zip(sheet.text(sheet.require("subject")), sheet.text(sheet.find("neutral")))):
+    for row, (subject, neutral) in enumerate(
+        zip(sheet.text(sheet.require("subject")), sheet.text(sheet.find("neutral")))
+    ):
         recording, face = files["recording"][row] or Path(), numbers["face"][row]
         identity = (recording.stat().st_dev, recording.stat().st_ino, face)
         if seen.setdefault(identity, row) != row:
-            sheet.fail(row, sheet.require("recording"), f"is also on line {sheet.cells.index[seen[identity]]}. List a recording once.")
+            sheet.fail(
+                row,
+                sheet.require("recording"),
+                f"is also on line {sheet.cells.index[seen[identity]]}. List a recording once.",
+            )
         sources.append(
             Source(
                 recording,

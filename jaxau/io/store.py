@@ -27,12 +27,25 @@ def read_store(path: PathLike) -> tuple[Any, dict[str, np.ndarray]]:
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
-            members = {} if size > MOST_TABLE_BYTES else {
-                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
-                for name in archive.namelist()
-            }
+            members = (
+                {}
+                if size > MOST_TABLE_BYTES
+                else {
+                    name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
+                    for name in archive.namelist()
+                }
+            )
             header = json.loads(members.pop(_HEADER).tobytes()) if members else None
-    except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, EOFError, OSError, RuntimeError, MemoryError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        ValueError,
+        KeyError,
+        EOFError,
+        OSError,
+        RuntimeError,
+        MemoryError,
+    ) as error:
         raise InputError(f"{path} is damaged, or is not a jaxau model file. Copy it again or train again.") from error
     check_size(path, size, MOST_TABLE_BYTES)
     return header, members

@@ -14,6 +14,7 @@ from jaxau.io.files import PathLike
 from jaxau.io.sheet import SUFFIXES, Sheet, key, read_sheet
 
 MOST_FRAMES = 20_000_000
+_NEARLY_A_NUMBER = re.compile(r"[-+]?\d[\d\s.,']*%?")
 
 
 class Table(NamedTuple):
@@ -61,15 +62,12 @@ def _plain_features(sheet: Sheet, holds_labels: bool) -> dict[str, np.ndarray]:
         if key(column) in timing.BOOKKEEPING or re.fullmatch(r"unnamed_\d+", key(column)) or is_label:
             continue
         values, text = sheet.parse(column)
-        if text.sum() > np.isfinite(values).sum() and not split_au(column):
-            if not any(character.isdigit() for character in sheet.text(column)[np.argmax(text)][:2]):
-                continue  # a column of words
-        elif not np.isfinite(values).any() and (not text.any() or name.endswith("_phase")):
-            continue
+        if np.isnan(values).all() and not any(_NEARLY_A_NUMBER.fullmatch(cell) for cell in sheet.text(column)[text][:5]):
+            continue  # empty, or words, dates or codes
+        if 0 < np.isfinite(values).sum() < text.sum() / 4 and not split_au(column):
+            continue  # notes, a few of which are numbers
         if name in features:
             raise InputError(f"{sheet.path} has two columns for {name}. Remove one.")
-        if text.all() and not split_au(column) and not re.fullmatch(r"[\d\s.,%$+-]+", sheet.text(column)[0]):
-            continue  # dates or codes
         features[name] = np.where(failed, np.nan, sheet.numbers(column))
     if not features:
         raise InputError(f"{sheet.path} has no column of numbers beside frame and time.")
@@ -83,19 +81,19 @@ def _table(sheet: Sheet, tool: tools.Tool, name: str, fps: float | None, holds_l
     features = np.column_stack(list(columns.values()))
     if tool.drops_failures and len(frame) <= frame[-1] < MOST_FRAMES:
         every = np.arange(frame[-1] + 1)
-        if time is not None and len(frame) > 1:
-            step = (time[-1] - time[0]) / (frame[-1] - frame[0])
-            time = np.interp(every, frame, time - step * frame) + step * every
+        time = timing.interpolate_times(every, frame, time) if time is not None and len(frame) > 1 else None
         restored = np.full((len(every), len(columns)), np.nan)
         restored[frame] = features
-        features, frame, time = restored, every, time if len(frame) > 1 else None
+        features, frame = restored, every
     recording = Recording.of(features, name=name, time=time, frame=frame, columns=list(columns))
     if tool.smear:
         recording = recording.replace(evidence=~binary_dilation(~recording.face, iterations=tool.smear))
     return Table(recording, tool.name, tool.first_frame is None and first == 1)
 
 
-def read_tables(path: PathLike, fps: float | None = None, face: int | None = None, holds_labels: bool = False) -> list[Table]:
+def read_tables(
+    path: PathLike, fps: float | None = None, face: int | None = None, holds_labels: bool = False
+) -> list[Table]:
     """Every recording in a table: one for each input and each face.
 
     Args:

@@ -32,6 +32,12 @@ def frame_numbers(sheet: Sheet, tool: Tool) -> tuple[np.ndarray, int]:
     return frame - first, first
 
 
+def interpolate_times(wanted: np.ndarray, frame: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Times of the `wanted` frames from two or more known ones, at their mean rate beyond the ends."""
+    step = (time[-1] - time[0]) / (frame[-1] - frame[0])
+    return np.interp(wanted, frame, time - step * frame) + step * wanted
+
+
 def _written_times(sheet: Sheet, frame: np.ndarray) -> tuple[np.ndarray | None, str]:
     column = sheet.find(*TIME, *MILLISECONDS)
     if column is None:
@@ -44,8 +50,7 @@ def _written_times(sheet: Sheet, frame: np.ndarray) -> tuple[np.ndarray | None, 
         # No camera takes over 1,000 frames a second, so smaller steps are seconds despite the name.
         time = time / (1000 if np.median(np.diff(time[known]) / np.diff(frame[known])) >= 1 else 1)
     if known.sum() > 1 and not known.all():
-        step = np.median(np.diff(time[known]) / np.diff(frame[known]))
-        time = np.interp(frame, frame[known], time[known] - step * frame[known]) + step * frame
+        time = np.where(known, time, np.maximum(interpolate_times(frame, frame[known], time[known]), 0))
     return time, column
 
 

@@ -60,9 +60,24 @@ def _has_suffix(keys: set[str], suffix: str) -> bool:
 PLAIN = Tool("table", lambda keys: True, first_frame=None)
 MEDIAPIPE = Tool("MediaPipe", lambda keys: bool({"browinnerup", "eyeblinkleft", "mouthsmileleft"} & keys), "", None)
 TOOLS = (
-    Tool("OpenFace", lambda keys: "confidence" in keys and ("success" in keys or "face" in keys) and (_has_suffix(keys, "r") or "x_67" in keys or "pose_tx" in keys), "r", 1, smear=2),
+    Tool(
+        "OpenFace",
+        lambda keys: (
+            "confidence" in keys
+            and ("success" in keys or "face" in keys)
+            and (_has_suffix(keys, "r") or "x_67" in keys or "pose_tx" in keys)
+        ),
+        "r",
+        1,
+        smear=2,
+    ),
     Tool("py-feat", lambda keys: bool({"facerectx", "facescore"} & keys)),
-    Tool("LibreFace", lambda keys: "frame_time_in_ms" in keys or ({"au_1", "au_1_intensity"} <= keys), "intensity", drops_failures=True),
+    Tool(
+        "LibreFace",
+        lambda keys: "frame_time_in_ms" in keys or ({"au_1", "au_1_intensity"} <= keys),
+        "intensity",
+        drops_failures=True,
+    ),
     Tool("FaceReader", lambda keys: "video_time" in keys, r"(?!left|right|\+).*"),
     MEDIAPIPE,
     PLAIN,

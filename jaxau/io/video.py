@@ -113,7 +113,9 @@ def _decoded(path: Path, turns: int) -> Iterator[Picture]:
 
     try:
         # Only local files: a playlist must not make the decoder open the network.
-        with av.open(f"file:{existing(path)}", options={"protocol_whitelist": "file"}, metadata_errors="ignore") as container:
+        with av.open(
+            f"file:{existing(path)}", options={"protocol_whitelist": "file"}, metadata_errors="ignore"
+        ) as container:
             if not container.streams.video:
                 raise InputError(f"{path} has no video in it.")
             stream = container.streams.video[0]
@@ -133,10 +135,16 @@ def _decoded(path: Path, turns: int) -> Iterator[Picture]:
                     count += 1
                     yield picture(frame, time)
             indexed = "mp4" in container.format.name and stream.frames
-            short = packets < stream.frames if indexed else time + origin + max(4 * step, 0.5) < _expected_seconds(container, stream)
+            short = (
+                packets < stream.frames
+                if indexed
+                else time + origin + max(4 * step, 0.5) < _expected_seconds(container, stream)
+            )
     except av.FFmpegError as error:
         where = f"past frame {count}" if count else "as a video"
-        raise InputError(f"{path} cannot be read {where} ({error.strerror}). It may be cut short; copy it again.") from error
+        raise InputError(
+            f"{path} cannot be read {where} ({error.strerror}). It may be cut short; copy it again."
+        ) from error
     if short or not count:
         raise InputError(f"{path} is cut short: it stops after {count} frames. Copy it again.")
 
@@ -159,7 +167,9 @@ def write_video(path: Path, frames: Iterable[tuple[float, np.ndarray]], quality:
         for number, (time, image) in enumerate(frames):
             if not number:
                 stream.height, stream.width = (side // 2 * 2 for side in image.shape[:2])
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image[: stream.height, : stream.width]), format="rgb24")
+            frame = av.VideoFrame.from_ndarray(
+                np.ascontiguousarray(image[: stream.height, : stream.width]), format="rgb24"
+            )
             frame.pts, frame.time_base = round(time * 60000), stream.codec_context.time_base
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

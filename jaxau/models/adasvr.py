@@ -51,9 +51,13 @@ class Config(intensity.Config):
         x = x[:, columns].astype(float)
         spread = 2 * x.var(0).sum() + 1e-12
         grid = {"C": [cost * y.std() for cost in self.costs], "gamma": [1 / (width * spread) for width in self.widths]}
-        search = GridSearchCV(SVR(epsilon=0.1 * y.std()), grid, scoring="neg_mean_squared_error", cv=PredefinedSplit(fold))
+        search = GridSearchCV(
+            SVR(epsilon=0.1 * y.std()), grid, scoring="neg_mean_squared_error", cv=PredefinedSplit(fold)
+        )
         svr = search.fit(x, y).best_estimator_
         size = bucket(len(svr.support_))
         bases = pad(svr.support_vectors_, size)
-        arrays: list[Any] = [np.asarray(a, np.float32) for a in (bases, 1 / svr.gamma, pad(svr.dual_coef_[0], size), svr.intercept_[0])]
-        return Expansion(columns, *arrays), search.best_params_
+        arrays: list[Any] = [
+            np.asarray(a, np.float32) for a in (bases, 1 / svr.gamma, pad(svr.dual_coef_[0], size), svr.intercept_[0])
+        ]
+        return Expansion(jax.device_put(columns), *arrays), search.best_params_

@@ -130,7 +130,9 @@ def predict(model: Model, data: Dataset | Recording) -> pd.DataFrame:
     """A row for each frame: `recording`, `frame`, `time` and the columns of a frames file."""
     recordings = [data] if isinstance(data, Recording) else list(data)
     tables = [frame_table(r, {(model.au, model.task): p}) for r, p in zip(recordings, model.predict(recordings))]
-    return pd.concat(tables, keys=[r.name for r in recordings], names=["recording"]).reset_index(0).reset_index(drop=True)
+    return (
+        pd.concat(tables, keys=[r.name for r in recordings], names=["recording"]).reset_index(0).reset_index(drop=True)
+    )
 
 
 def phase_names(values: np.ndarray) -> pd.Categorical:
@@ -140,7 +142,10 @@ def phase_names(values: np.ndarray) -> pd.Categorical:
 
 def frame_table(recording: Recording, predictions: dict[tuple[str, Task], Prediction]) -> pd.DataFrame:
     """The frames file of one recording."""
-    columns: dict[str, Any] = {"frame": recording.frame, "time": np.nan if recording.time is None else recording.time.round(3)}
+    columns: dict[str, Any] = {
+        "frame": recording.frame,
+        "time": np.nan if recording.time is None else recording.time.round(3),
+    }
     for (au, task), prediction in predictions.items():
         columns[f"{au}_{task}"] = phase_names(prediction.values) if task == "phase" else prediction.values.round(3)
     for (au, task), prediction in predictions.items():

@@ -20,7 +20,16 @@ __all__ = ["Model", "segmenters"]
 FILE = Path(__file__).with_name("segmenter.jaxau")
 
 _LEAST_BY_TOOL = {"OpenFace": 0.5, "LibreFace": 0.5, "FaceReader": 0.5, "py-feat": 0.25, "MediaPipe": 0.1}
-_LEAST_TRAVEL = {"AU1": 0.014, "AU2": 0.014, "AU4": 0.012, "AU12": 0.045, "AU25": 0.02, "AU26": 0.03, "AU43": 0.012, "AU45": 0.025}
+_LEAST_TRAVEL = {
+    "AU1": 0.014,
+    "AU2": 0.014,
+    "AU4": 0.012,
+    "AU12": 0.045,
+    "AU25": 0.02,
+    "AU26": 0.03,
+    "AU43": 0.012,
+    "AU45": 0.025,
+}
 """The least geometric movement that counts, in distances between the outer eye corners: 1 to 4 mm."""
 
 _LONGEST_BLINK = 0.3  # seconds at half height; a longer closure in a video is AU43
@@ -72,10 +81,19 @@ class Model(base.Model):
     def describe(self, recordings: Sequence[Recording]) -> tuple[list[Recording], list[np.ndarray], float]:
         """One person's recordings as the field sees them, and their heights and noise."""
         heights, sigma, peak = self.heights(recordings)
-        even = [regrid(r.replace(features=h[:, None], evidence=np.ones(len(r), bool)), traces.RATE) for r, h in zip(recordings, heights)]
+        even = [
+            regrid(r.replace(features=h[:, None], evidence=np.ones(len(r), bool)), traces.RATE)
+            for r, h in zip(recordings, heights)
+        ]
         trusted = [regrid(r, traces.RATE).evidence for r in recordings]
         described = [
-            r.replace(features=traces.describe(r.features[:, 0], sigma, peak), evidence=evidence, columns=(), time=None, frame=np.arange(len(r)))
+            r.replace(
+                features=traces.describe(r.features[:, 0], sigma, peak),
+                evidence=evidence,
+                columns=(),
+                time=None,
+                frame=np.arange(len(r)),
+            )
             for r, evidence in zip(even, trusted)
         ]
         return described, heights, sigma
@@ -96,12 +114,22 @@ class Model(base.Model):
         for r, height, even in zip(recordings, heights, field.predict(described)):
             place, known = positions(r, traces.RATE), np.arange(len(even.values))
             probabilities = interpolate(even.probabilities, known, place)
-            phase = decode_each(field.config, field.weights.allowed, field.weights.gain, [probabilities])[0].astype(float)
+            phase = decode_each(field.config, field.weights.allowed, field.weights.gain, [probabilities])[0].astype(
+                float
+            )
             for start, stop in event_spans(phase):
-                if silent or r.time is None or not self._counts(height[start:stop], r.time[start:stop], max(self.least, 4 * sigma)):
+                if (
+                    silent
+                    or r.time is None
+                    or not self._counts(height[start:stop], r.time[start:stop], max(self.least, 4 * sigma))
+                ):
                     phase[start:stop], probabilities[start:stop] = 0, (1, 0, 0, 0)
-            score, level = (np.where(r.evidence, values, np.nan) for values in (interpolate(even.score, known, place), height))
-            predictions.append(base.Prediction(np.where(r.face, phase, np.nan), score, probabilities, even.thresholds, level))
+            score, level = (
+                np.where(r.evidence, values, np.nan) for values in (interpolate(even.score, known, place), height)
+            )
+            predictions.append(
+                base.Prediction(np.where(r.face, phase, np.nan), score, probabilities, even.thresholds, level)
+            )
         return predictions
 
 
@@ -115,5 +143,12 @@ def segmenters(recording: Recording, recipe: Recipe | None = None) -> list[Model
             f"{recording.name} has no AU trace; its columns are {', '.join(recording.columns[:8])}. "
             "Name a column like AU45, higher when more active, or give --model."
         )
-    least = _LEAST_TRAVEL if isinstance(recipe, Traces) else dict.fromkeys(columns, _LEAST_BY_TOOL.get(getattr(recipe, "tool", ""), 0))
-    return [Model(au, "phase", recipe, (1,), (columns[au],), None, least[au]) for au in sorted(columns, key=lambda au: int(au[2:]))]
+    least = (
+        _LEAST_TRAVEL
+        if isinstance(recipe, Traces)
+        else dict.fromkeys(columns, _LEAST_BY_TOOL.get(getattr(recipe, "tool", ""), 0))
+    )
+    return [
+        Model(au, "phase", recipe, (1,), (columns[au],), None, least[au])
+        for au in sorted(columns, key=lambda au: int(au[2:]))
+    ]

@@ -47,7 +47,9 @@ class Tree(NamedTuple):
                 return children[node, cluster.nearest(own[None, 1:], centres[node])[0]], total + own[0], depth + 1
 
             zero = jnp.zeros((), outputs.dtype)
-            _, total, depth = lax.while_loop(lambda state: state[0] >= 0, visit, (jnp.zeros((), children.dtype), zero, zero))
+            _, total, depth = lax.while_loop(
+                lambda state: state[0] >= 0, visit, (jnp.zeros((), children.dtype), zero, zero)
+            )
             return total / depth
 
         return jax.vmap(descend)(z.reshape(len(z), -1, 3))
@@ -71,7 +73,9 @@ class Growth(NamedTuple):
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
 @precise
-def _grow(regressor: NodeRegressor, most: int, groups: int, x: Array, y: Array, rows: Array, fold: Array) -> tuple[Any, ...]:
+def _grow(
+    regressor: NodeRegressor, most: int, groups: int, x: Array, y: Array, rows: Array, fold: Array
+) -> tuple[Any, ...]:
     """Fit the node of some rows, and propose its split."""
     x, mask = x[rows], fold >= 0
     node = regressor(x, y[rows], fold, most)
@@ -152,8 +156,12 @@ class Config(intensity.Config):
                 own = (np.arange(count) * linear.INNER_FOLDS // count).astype(np.int32)
             size = min(bucket(count, max(128, 2**16 // space.shape[1])), len(space))
             arguments = (space, target, pad(rows, size, rows[0]), pad(own, size, -1))
-            node, latent, centres, group, evidence = jax.device_get(_grow(self.regressor, self.max_components, self.num_groups, *arguments))
-            return _Grown(rows, node, latent[:count], centres, group[:count], evidence, total + node.held_out[:count], depth)
+            node, latent, centres, group, evidence = jax.device_get(
+                _grow(self.regressor, self.max_components, self.num_groups, *arguments)
+            )
+            return _Grown(
+                rows, node, latent[:count], centres, group[:count], evidence, total + node.held_out[:count], depth
+            )
 
         def errors(part: _Grown) -> np.ndarray:
             return np.bincount(fold[part.rows], (part.total / part.depth - y[part.rows]) ** 2, linear.INNER_FOLDS)
@@ -179,4 +187,6 @@ class Config(intensity.Config):
         if factor is not None:
             weights, intercepts = _unfactor(features, factor, weights, intercepts, folds >= 0)
         arrays: list[Any] = [weights, intercepts, centres, pad(np.array(children, np.int32), size, -1)]
-        return Tree(*arrays), Growth([n.rows for n in nodes], [int(n.node.components) for n in nodes], [n.latent for n in nodes])
+        return Tree(*arrays), Growth(
+            [n.rows for n in nodes], [int(n.node.components) for n in nodes], [n.latent for n in nodes]
+        )

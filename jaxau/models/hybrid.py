@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -99,23 +99,27 @@ class Config(base.Method):
     @classmethod
     def paper(cls, **changes: Any) -> Self:
         """No calibration, context or refit."""
-        return cls(**{"front": FrontConfig.paper(kernel="rbf")} | changes)
+        return cls(FrontConfig.paper(kernel="rbf")).replace(**changes)
 
     def candidates(self) -> list[Any]:
         """The classifier's settings to try."""
         return list(itertools.product(self.costs, self.widths))
 
-    def classifier(self, key: Array, setting: Any, x: np.ndarray, labels: np.ndarray) -> Callable[[Any], Any]:
+    def classifier(self, key: Array, setting: Any, x: np.ndarray, labels: np.ndarray) -> Any:
         """Learn from coded frames a function that gives log probabilities of the phases, (N, 4)."""
         from sklearn.linear_model import LogisticRegression
         from sklearn.svm import SVC
 
-        rows, real = map(np.asarray, sample_evenly(key, jnp.asarray(labels), len(PHASES), min(self.max_samples, len(x))))
+        rows, real = map(
+            np.asarray, sample_evenly(key, jnp.asarray(labels), len(PHASES), min(self.max_samples, len(x)))
+        )
         sample, width = x[rows[real]].astype(float), setting[1] * 2 * x[rows[real]].var(0).sum() + 1e-12
         svm = SVC(C=setting[0], gamma=1 / width).fit(sample, labels[rows[real]])
         owner = np.repeat(np.arange(len(svm.classes_)), svm.n_support_)
         pairs = itertools.combinations(range(len(svm.classes_)), 2)
-        dual = np.column_stack([svm.dual_coef_[j - 1] * (owner == i) + svm.dual_coef_[i] * (owner == j) for i, j in pairs])
+        dual = np.column_stack(
+            [svm.dual_coef_[j - 1] * (owner == i) + svm.dual_coef_[i] * (owner == j) for i, j in pairs]
+        )
         bases = jnp.asarray(svm.support_vectors_, jnp.float32)
         margins = precise(map_blocks)(lambda block: kernels.rbf(block, bases, width) @ dual, jnp.asarray(x), 1024)
         logistic = LogisticRegression(max_iter=500).fit(np.asarray(margins, float), labels)
@@ -136,11 +140,20 @@ class Config(base.Method):
         encoder, front, z = _encode_training(self.front, problem, problems.promises([plan]).narrow)
         link, people = problem.frames.link, problem.frames.people
         unfitted = Model(*base.described(plan.job, "phase"), plan.rate, encoder, front, None, np.zeros(0), np.zeros(0))
-        frames = map(np.asarray, (_apply(front, z, link, people), problem.labels, problem.validation, link, people.usable))
+        frames = map(
+            np.asarray, (_apply(front, z, link, people), problem.labels, problem.validation, link, people.usable)
+        )
         return self.fit_features(unfitted, jax.random.wrap_key_data(problem.key), *frames)
 
     def fit_features(
-        self, unfitted: Model, key: Array, x: np.ndarray, labels: np.ndarray, held: np.ndarray, link: np.ndarray, evidence: np.ndarray
+        self,
+        unfitted: Model,
+        key: Array,
+        x: np.ndarray,
+        labels: np.ndarray,
+        held: np.ndarray,
+        link: np.ndarray,
+        evidence: np.ndarray,
     ) -> tuple[Model, dict[str, Any]]:
         """Complete a model from calibrated features (N, D), tuning on the `held` frames."""
 
@@ -159,7 +172,9 @@ class Config(base.Method):
                 emission[held] = classifier(x[held])
             for power in self.prior_powers:
                 path = smooth(emission - power * prior, transition, link, evidence & held)[0]
-                trials.append((float(arrays.macro_f1(jnp.where(held, labels, -1), path, len(PHASES))), setting, power, fitted))
+                trials.append(
+                    (float(arrays.macro_f1(jnp.where(held, labels, -1), path, len(PHASES))), setting, power, fitted)
+                )
         score, setting, power, fitted = max(trials, key=lambda trial: trial[0])
         classifier, prior, transition = train(setting, labels >= 0) if self.front.refit else fitted
         model = dataclasses.replace(unfitted, classifier=classifier, log_prior=power * prior, log_transition=transition)

@@ -1,4 +1,4 @@
-"""What the intensity methods share: choosing samples, z-scoring, and calibrating to the person."""
+"""What the intensity methods share: z-scoring, and calibrating to the person."""
 
 import abc
 import dataclasses
@@ -16,12 +16,8 @@ from jaxau.core.arrays import bucket, precise, static
 from jaxau.data import InputError, Recording, Task
 from jaxau.models import base, linear
 from jaxau.models.frames import join, people_of, unpack
+from jaxau.models.samples import Samples
 from jaxau.models.splits import inner_folds
-
-MOST_VALUES = 2.5e8
-"""Training frames times features. Past it, frames are thinned evenly in time."""
-
-_CHUNK = 4096
 
 
 class Regressor(Protocol):
@@ -54,7 +50,11 @@ class Info(NamedTuple):
 def _encode(regressor: Regressor, personal: Personal | None, mean: Array, scale: Array, features: Array) -> Array:
     x = (features.reshape(len(features), -1) - mean[None]) * scale[None]
     z = regressor.encode(x)
-    return z if personal is None else jnp.column_stack([x @ personal.direction, personal.plain.finish(personal.plain.encode(x)), z])
+    return (
+        z
+        if personal is None
+        else jnp.column_stack([x @ personal.direction, personal.plain.finish(personal.plain.encode(x)), z])
+    )
 
 
 @jax.jit
@@ -64,7 +64,7 @@ def _finish(regressor: Regressor, personal: Personal | None, z: Array, people: c
         return regressor.finish(z)
     chosen, known = calibration.neutral_frames(z[:, 0], people, personal.prior)
     neutral = calibration.person_mean(z[:, 2:], chosen, people)
-    return jnp.where(known[people.index], regressor.finish(z[:, 2:] - neutral[people.index]), z[:, 1])
+    return jnp.where(known[people.person], regressor.finish(z[:, 2:] - neutral[people.person]), z[:, 1])
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -82,85 +82,17 @@ class Model(base.Model):
 
     def finish(self, recordings: Sequence[Recording]) -> list[base.Prediction]:
         size = bucket(sum(map(len, recordings)))
-        values = _finish(self.regressor, self.personal, join([r.features for r in recordings], size), people_of(recordings, size))
+        values = _finish(
+            self.regressor, self.personal, join([r.features for r in recordings], size), people_of(recordings, size)
+        )
         values = np.clip(values, 0, 5) if self.clip else values
         shown = [np.where(r.face, v.astype(float), np.nan) for r, v in zip(recordings, unpack(values, recordings))]
         return [base.Prediction(v, v) for v in shown]
 
 
-def _moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Mean and reciprocal standard deviation, 0 for a constant column, with no copy of `x`."""
-    mean = x.mean(0, dtype=np.float64).astype(np.float32)
-    squares = sum(np.square(x[i : i + _CHUNK] - mean).sum(0, dtype=np.float64) for i in range(0, len(x), _CHUNK))
-    deviation = np.sqrt(squares / len(x))
-    return mean, np.divide(1, deviation, out=np.zeros(len(mean), np.float32), where=deviation > 1e-6 * np.abs(mean))
-
-
-class _Samples:
-    """The training rows of one job."""
-
-    def __init__(self, job: base.Job, zeros: bool) -> None:
-        self.recordings = list(job.data)
-        self.target = np.concatenate([r.target(job.au, "intensity") for r in self.recordings])
-        self.people = people_of(self.recordings, bucket(len(self.target)))
-        usable = np.asarray(self.people.usable)[: len(self.target)]
-        rows = np.flatnonzero(usable & (self.target >= 0 if zeros else self.target > 0))
-        most = int(MOST_VALUES / self.recordings[0].features[0].size)
-        self.rows = rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]
-        self.y, self.person = self.target[self.rows].astype(np.float32), np.asarray(self.people.index)[self.rows]
-        if len(rows) < 3 or np.ptp(self.y) == 0:
-            kind = "coded frames with a face" + ("" if zeros else " and an intensity above 0")
-            raise InputError(f"{job.au} has {len(rows)} {kind}, with {len(set(self.y))} distinct intensity. Code more; learning needs 3 frames and 2 levels.")
-
-    def features(self) -> np.ndarray:
-        """The rows' features, (N, D)."""
-        x, done, start = np.empty((len(self.rows), self.recordings[0].features[0].size), np.float32), 0, 0
-        for r in self.recordings:
-            end = int(np.searchsorted(self.rows, start + len(r)))
-            for i in range(done, end, _CHUNK):
-                part = self.rows[i : min(i + _CHUNK, end)] - start
-                x[i : i + len(part)] = r.features[part].reshape(len(part), -1)
-            done, start = end, start + len(r)
-        return x
-
-    def blocks(self) -> Any:
-        """All frames in order, a block at a time: where it starts, and its flat features."""
-        start = 0
-        for r in self.recordings:
-            for i in range(0, len(r), _CHUNK):
-                block = r.features[i : i + _CHUNK]
-                yield start + i, block.reshape(len(block), -1).astype(np.float32, copy=False)
-            start += len(r)
-
-    def person_means(self, weight: np.ndarray) -> np.ndarray:
-        """Each person's weighted mean features, (P, D)."""
-        index = np.asarray(self.people.index)
-        sums = np.zeros((len(self.people.slots), self.recordings[0].features[0].size))
-        for start, block in self.blocks():
-            sums[index[start]] += weight[start : start + len(block)].astype(np.float32) @ block
-        totals = np.bincount(index[: len(weight)], weight, len(sums))
-        return (sums / np.maximum(totals, 1e-12)[:, None]).astype(np.float32)
-
-    def standardised(self, baseline: np.ndarray | None, keep: np.ndarray | slice = slice(None), focus: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows less their person's baseline, or else their mean, and scaled; the mean; the scale.
-
-        With `focus`, columns that do not follow the target shrink, since most of a face is not this AU.
-        """
-        x = self.features()
-        mean, scale = _moments(x)
-        for i in range(0, len(x), _CHUNK):
-            x[i : i + _CHUNK] -= mean if baseline is None else baseline[self.person[i : i + _CHUNK]]
-        if baseline is not None:  # a column that hardly moves within people must not be blown up
-            scale = np.minimum(_moments(x)[1], 1e3 * scale)
-        if focus:
-            centred = self.y - self.y.mean()
-            relevance = np.abs(centred @ x) * scale
-            scale = scale * np.sqrt(0.02 + relevance / max(relevance.max(), 1e-30))
-        x *= scale
-        return x[keep], mean, scale
-
-
-def _calibrated(samples: _Samples, fold: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Personal] | None:
+def _calibrated(
+    samples: Samples, fold: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Personal] | None:
     """Calibrated rows, their mask, mean and scale; or None if inner folds do better without."""
     y, people, count = samples.y, samples.people, len(samples.target)
     usable = np.asarray(people.usable)[:count]
@@ -170,19 +102,29 @@ def _calibrated(samples: _Samples, fold: np.ndarray) -> tuple[np.ndarray, np.nda
     x, mean, scale = samples.standardised(samples.person_means(usable * np.where(samples.target == 0, 1, 1e-6)))
     direction = np.asarray(linear.fit_line(x, y, fold)[0].weights) * scale / np.quantile(y[y > 0], 0.75)
     del x
-    activity = join([(block - mean) @ direction for _, block in samples.blocks()], len(people.index))
-    prior = calibration.fit_prior(activity, join([np.nan_to_num(samples.target / 5, nan=-1)], len(activity), -1), people)
+    activity: Any = join([(block - mean) @ direction for _, block in samples.blocks()], len(people.person))
+    prior = calibration.fit_prior(
+        activity, jnp.asarray(join([np.nan_to_num(samples.target / 5, nan=-1)], len(activity), -1)), people
+    )
     chosen, known = map(np.asarray, calibration.neutral_frames(activity, people, prior))
     keep = known[samples.person]
     if keep.mean() < 0.5 or np.ptp(y[keep]) == 0:
         return None
-    x, mean, scale = samples.standardised(samples.person_means(chosen[:count]), slice(None) if keep.all() else keep, True)
+    x, mean, scale = samples.standardised(
+        samples.person_means(chosen[:count]), slice(None) if keep.all() else keep, True
+    )
     if linear.fit_line(x, y[keep], fold[keep])[1] > plain_error:
         return None
     # The model scales features once, so the other two lines move to that scale.
     scale = np.where(scale > 0, scale, plain_scale)
     undo = np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0)
-    return x, keep, mean, scale, Personal(direction * undo, prior, plain._replace(weights=plain.weights * plain_scale * undo))
+    return (
+        x,
+        keep,
+        mean,
+        scale,
+        Personal(direction * undo, prior, plain._replace(weights=plain.weights * plain_scale * undo)),
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -210,9 +152,11 @@ class Config(base.Method):
         """A `Regressor` and its diagnostics, from z-scored rows (N, D), targets and inner folds 0-4."""
 
     def fit_job(self, job: base.Job) -> tuple[Model, Info]:
-        samples = _Samples(job, self.zeros)
+        samples = Samples(job, self.zeros)
         if (samples.y > 0).sum() < 10:
-            warnings.warn(f"{job.au} has only {(samples.y > 0).sum()} active frames. Code more before trusting it.", stacklevel=2)
+            warnings.warn(
+                f"{job.au} has only {(samples.y > 0).sum()} active frames. Code more before trusting it.", stacklevel=2
+            )
         y, person, fold = samples.y, samples.person, inner_folds(samples.person, samples.y > 0, linear.INNER_FOLDS)
         found = _calibrated(samples, fold) if self.calibrate and (samples.target == 0).any() else None
         if found is None:
@@ -223,5 +167,12 @@ class Config(base.Method):
         if not scale.any():
             raise InputError(f"Every feature is constant in the frames coded for {job.au}, so nothing can be learned.")
         regressor, info = self.regress(job.key, x, y, fold)
-        model = Model(*base.described(job, "intensity"), mean, scale, *jax.device_get((regressor, personal)), self.clip)
+        model = Model(
+            *base.described(job, "intensity"),
+            mean,
+            scale,
+            jax.device_get(regressor),
+            jax.device_get(personal),
+            self.clip,
+        )
         return model, Info(y, person, personal is not None, info)

@@ -53,7 +53,12 @@ def _chosen(model: pls.Fit, predicted: Array, y: Array, fold: Array) -> Node:
     best = fold_errors(predicted[..., 0], y, fold).argmin()
     weights, intercept = pls.coefficients(model, best + 1)
     latent = model.rotations[:2] * model.lengths[:2, None], -model.offsets[:2] * model.lengths[:2]
-    return Node(jnp.concatenate([weights.T, latent[0]]), jnp.concatenate([intercept, latent[1]]), best + 1, predicted[best, :, 0])
+    return Node(
+        jnp.concatenate([weights.T, latent[0]]),
+        jnp.concatenate([intercept, latent[1]]),
+        best + 1,
+        predicted[best, :, 0],
+    )
 
 
 @functools.partial(jax.jit, static_argnums=3)
@@ -74,7 +79,9 @@ def pcr_node(x: Array, y: Array, fold: Array, most: int) -> Node:
         lengths = jnp.linalg.norm(jnp.where(mask[None], axes @ (x - centre[None]).T, 0), axis=1)
         rotations = axes / jnp.maximum(lengths, 1e-20)[:, None]
         scores = rotations @ (x - centre[None]).T
-        return pls.Fit(rotations, rotations @ centre, scores, lengths, (scores @ jnp.where(mask, y - mean, 0))[:, None], mean[None])
+        return pls.Fit(
+            rotations, rotations @ centre, scores, lengths, (scores @ jnp.where(mask, y - mean, 0))[:, None], mean[None]
+        )
 
     return _chosen(*pls.out_of_fold(fit_on, fold, INNER_FOLDS), y, fold)
 

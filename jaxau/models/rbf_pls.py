@@ -32,14 +32,19 @@ class Expansion(NamedTuple):
 
     @precise
     def finish(self, z: Array) -> Array:
-        return map_blocks(lambda rows: kernels.rbf(rows, self.bases, self.width) @ self.weights, z, 1024) + self.intercept
+        return (
+            map_blocks(lambda rows: kernels.rbf(rows, self.bases, self.width) @ self.weights, z, 1024) + self.intercept
+        )
 
 
 def thinned(y: np.ndarray, most: int) -> np.ndarray:
     """At most `most` rows, evenly spaced in time, with up to half of them active."""
     active, rest = np.flatnonzero(y != 0), np.flatnonzero(y == 0)
     count = min(len(active), max(most // 2, most - len(rest)))
-    picks = [rows[np.linspace(0, len(rows) - 1, min(n, len(rows))).astype(int)] for rows, n in ((active, count), (rest, most - count))]
+    picks = [
+        rows[np.linspace(0, len(rows) - 1, min(n, len(rows))).astype(int)]
+        for rows, n in ((active, count), (rest, most - count))
+    ]
     return np.sort(np.concatenate(picks))
 
 

@@ -54,7 +54,10 @@ def _describe(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
         return {"array": name}
     if type(value) in _TAGS:
         names = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value)]
-        return {"type": _TAGS[type(value)], "fields": {n: _describe(getattr(value, n), f"{name}.{n}", arrays) for n in names}}
+        return {
+            "type": _TAGS[type(value)],
+            "fields": {n: _describe(getattr(value, n), f"{name}.{n}", arrays) for n in names},
+        }
     if type(value) in (tuple, list):
         return [_describe(item, f"{name}.{i}", arrays) for i, item in enumerate(value)]
     if value is None or isinstance(value, bool | int | float | str):
@@ -88,7 +91,9 @@ def load(path: PathLike) -> list[base.Model]:
     except (KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path} is damaged, or is not a jaxau model file. Copy it again or train again.") from error
     if version > FORMAT:
-        raise InputError(f"{path} is from a newer jaxau (format {version}; this one reads up to {FORMAT}). Upgrade jaxau.")
+        raise InputError(
+            f"{path} is from a newer jaxau (format {version}; this one reads up to {FORMAT}). Upgrade jaxau."
+        )
     if not models or not all(isinstance(model, base.Model) for model in models):
         raise InputError(f"{path} holds no model. Train again.")
     return models

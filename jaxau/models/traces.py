@@ -81,5 +81,10 @@ def describe(height: np.ndarray, sigma: float, peak: float) -> np.ndarray:
         for start in (at - outer, at + inner + 1):
             change = ((sums[start + outer - inner] - sums[start]) / (outer - inner) - here) / unit
             columns.append(np.arcsinh(6 * change) / (1 + outer / 12) ** 0.5)
-    columns += [3 * here / (far + 3 * sigma), 2 * here / (near + 3 * sigma), 3 * np.tanh(near / sigma / 12), 2 * np.sqrt(np.minimum(near / peak, 1))]
+    columns += [
+        3 * here / (far + 3 * sigma),
+        2 * here / (near + 3 * sigma),
+        3 * np.tanh(near / sigma / 12),
+        2 * np.sqrt(np.minimum(near / peak, 1)),
+    ]
     return np.column_stack(columns)

@@ -17,7 +17,11 @@ def has_map(model: base.Model) -> bool:
     """Whether the model has weights that lie over the face."""
     if isinstance(model, corf.Model):
         return isinstance(model.recipe, LBP) and model.config.uses_histograms(3)
-    return isinstance(model, intensity.Model) and isinstance(model.recipe, Gabor) and isinstance(model.regressor, hpls.Tree | linear.Line)
+    return (
+        isinstance(model, intensity.Model)
+        and isinstance(model.recipe, Gabor)
+        and isinstance(model.regressor, hpls.Tree | linear.Line)
+    )
 
 
 def _over_faces(models: Any, grid_of: Any, label: str) -> Figure:
@@ -38,7 +42,9 @@ def _over_faces(models: Any, grid_of: Any, label: str) -> Figure:
 
 def region_weights(models: corf.Model | Sequence[Any]) -> Figure:
     """The CHI kernel's region weights over the mean face (Rudovic et al., Fig. 3)."""
-    return _over_faces(models, lambda model: (model.region_weights.reshape(model.recipe.rows, -1), model.recipe.cell), "region weight")
+    return _over_faces(
+        models, lambda model: (model.region_weights.reshape(model.recipe.rows, -1), model.recipe.cell), "region weight"
+    )
 
 
 def regression_weights(models: intensity.Model | Sequence[Any]) -> Figure:
@@ -68,7 +74,11 @@ def latent_space(info: intensity.Info, nodes: int = 3) -> Figure:
 
 def nodes_per_au(result: Result, method: str = "hpls") -> Figure:
     """The mean number of nodes in each AU's trees (Gehrig et al., Fig. 4)."""
-    sizes = {au: np.mean([len(info.method.rows) for info in infos]) for (name, au), infos in result.infos.items() if name == method}
+    sizes = {
+        au: np.mean([len(info.method.rows) for info in infos])
+        for (name, au), infos in result.infos.items()
+        if name == method
+    }
     figure, (axes,) = panels(1, max(5, 1.5 + 0.35 * len(sizes)), 3)
     grouped_bars(axes, list(sizes), {method: list(sizes.values())})
     axes.set(ylabel="nodes")

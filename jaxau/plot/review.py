@@ -43,7 +43,12 @@ def _frames(analysis: Analysis, time: np.ndarray) -> Iterator[tuple[float, np.nd
             pen.text((4, top), f"{au}  {state}", "black", font)
         middle = (_WIDTH + _MARGIN) // 2
         pen.line((middle, height, middle, height + _ROW * len(rows)), "black")
-        pen.text((4, height + _ROW * len(rows) + 1), f"{time[number]:.2f} s" + "   geometric estimates" * analysis.geometric, "black", font)
+        pen.text(
+            (4, height + _ROW * len(rows) + 1),
+            f"{time[number]:.2f} s" + "   geometric estimates" * analysis.geometric,
+            "black",
+            font,
+        )
         yield float(time[number]), np.asarray(canvas)
 
 

@@ -40,6 +40,8 @@ def grouped_bars(axes: Any, groups: list[str], series: dict[str, Any], colours: 
     width = 0.8 / len(series)
     for i, (name, values) in enumerate(series.items()):
         places = np.arange(len(groups)) + (i + 0.5) * width - 0.4
-        axes.bar(places, values, width, label=literal(name), color=colours and colours[i], edgecolor="0.3", linewidth=0.4)
+        axes.bar(
+            places, values, width, label=literal(name), color=colours and colours[i], edgecolor="0.3", linewidth=0.4
+        )
     axes.set_xticks(range(len(groups)), groups, rotation=90 if len(groups) > 10 else 0)
     axes.spines[["top", "right"]].set_visible(False)

@@ -16,7 +16,10 @@ def _outline(time: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Points of a line; a long one keeps each stretch's lowest and highest value."""
     if len(time) > _MOST_POINTS:
         starts = np.linspace(0, len(time), _MOST_POINTS // 2, endpoint=False).astype(int)
-        time, values = np.repeat(time[starts], 2), np.column_stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)]).ravel()
+        time, values = (
+            np.repeat(time[starts], 2),
+            np.column_stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)]).ravel(),
+        )
     return np.column_stack([time, values])
 
 
@@ -37,7 +40,9 @@ def timeline(analysis: Analysis) -> Figure:
         extent = np.concatenate([values[np.isfinite(values)], marks, [0]])
         scale = 0.8 / max(np.ptp(extent), 1e-6)
         offset = bottom + 0.04 - extent.min() * scale
-        lines.append(_outline(np.repeat(middles, 2) if len(values) > 1 else edges, np.repeat(values, 2) * scale + offset))
+        lines.append(
+            _outline(np.repeat(middles, 2) if len(values) > 1 else edges, np.repeat(values, 2) * scale + offset)
+        )
         rules += [[(edges[0], y), (edges[-1], y)] for y in marks * scale + offset]
         names.append(au if task == "phase" else f"{au}\nintensity 0-5")
 
@@ -53,7 +58,20 @@ def timeline(analysis: Analysis) -> Figure:
     axes.spines[:].set_visible(False)
     note = " (geometric estimates, not FACS intensities)" if analysis.geometric else ""
     figure.text(0.1, 1 - 0.22 / height, literal(recording.name) + note, fontsize=11)
-    figure.text(0.1, 1 - 0.47 / height, "Line: ordinal score or intensity. Dashes: its thresholds.", fontsize=9, color="0.3")
-    keys = [Patch(color=colour, label=name, alpha=0.75) for name, colour in zip((*PHASES, "no face"), (*PHASE_COLOURS, NO_FACE))]
-    figure.legend(handles=keys, loc="lower right", bbox_to_anchor=(0.98, 1 - 0.62 / height), ncols=5, frameon=False, fontsize=9, columnspacing=1)
+    figure.text(
+        0.1, 1 - 0.47 / height, "Line: ordinal score or intensity. Dashes: its thresholds.", fontsize=9, color="0.3"
+    )
+    keys = [
+        Patch(color=colour, label=name, alpha=0.75)
+        for name, colour in zip((*PHASES, "no face"), (*PHASE_COLOURS, NO_FACE))
+    ]
+    figure.legend(
+        handles=keys,
+        loc="lower right",
+        bbox_to_anchor=(0.98, 1 - 0.62 / height),
+        ncols=5,
+        frameon=False,
+        fontsize=9,
+        columnspacing=1,
+    )
     return figure

@@ -23,7 +23,7 @@ def profiles(image: np.ndarray, mesh: np.ndarray) -> np.ndarray:
 
 
 def shifts(strips: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """How far down each brow lies from its usual place on the mesh, (T, 4), given strips (T, 4, SAMPLES) and where there is a face."""
+    """How far down each brow lies from its usual place on the mesh, (T, 4), given strips (T, 4, SAMPLES)."""
     edges = np.gradient(np.log(strips.astype(np.float32) + 10), axis=2)
     edges = (edges - edges.mean(2, keepdims=True)) * np.hanning(SAMPLES).astype(np.float32) ** 0.5
     edges /= np.linalg.norm(edges, axis=2, keepdims=True) + 1e-6

@@ -99,7 +99,10 @@ class Networks:
         views = [Square(complex(width, height) / 2, max(width, height))]
         side = max(width, height) * 0.4
         if closely and side >= 128:
-            xs, ys = (np.linspace(side / 2, n - side / 2, max(math.ceil(1.6 * (n / side - 1)) + 1, 1)) for n in (width, height))
+            xs, ys = (
+                np.linspace(side / 2, n - side / 2, max(math.ceil(1.6 * (n / side - 1)) + 1, 1))
+                for n in (width, height)
+            )
             views += [Square(complex(x, y), side) for x in xs for y in ys]
         kept: list[Square] = []
         for view in views:

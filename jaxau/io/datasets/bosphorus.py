@@ -24,7 +24,9 @@ def _landmarks(path: Path) -> Landmarks:
     first = rows[0][1].split()[0] if rows else ""
     count = int(first) if first.isdecimal() else 0
     if not count or len(rows) != 2 * count + 3:
-        raise InputError(f"{path}, line {rows[0][0] if rows else 1}: expected a count, then that many labels and as many points.")
+        raise InputError(
+            f"{path}, line {rows[0][0] if rows else 1}: expected a count, then that many labels and as many points."
+        )
     named = dict(zip((line.lower() for _, line in rows[2 : 2 + count]), pairs(path, rows[-count:])))
     points = [np.mean([named.get(name, (np.nan, np.nan)) for name in group], axis=0) for group in _POINTS]
     return Landmarks.of(np.zeros(1, int), np.array([points]))
@@ -42,7 +44,9 @@ def read_bosphorus(root: PathLike) -> list[Source]:
         if scores is None or name not in images:
             problem = f"{score!r} is not a FACS score" if scores is None else f"there is no image {name}.png"
             raise InputError(f"{listing}, line {number}: {problem}.")
-        sources.append(Source(images[name], name[:5], still_labels(listing, scores), _landmarks(images[name].with_suffix(".lm2"))))
+        sources.append(
+            Source(images[name], name[:5], still_labels(listing, scores), _landmarks(images[name].with_suffix(".lm2")))
+        )
     if not sources:
         raise InputError(f"{listing} has no line like 'bs000_N_N_0 -> 0'.")
     return sources

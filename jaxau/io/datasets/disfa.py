@@ -27,7 +27,9 @@ def _labels(folder: Path) -> FrameLabels:
             raise InputError(f"{path}, line {rows[wrong][0]}: expected frame {wrong + 1}.")
         columns[f"AU{path.stem.split('_au')[1]}_intensity"] = values[:, 1]
     count = min(map(len, columns.values()))
-    return FrameLabels(str(folder), np.arange(count), {name: values[:count] for name, values in columns.items()}, _SURPLUS)
+    return FrameLabels(
+        str(folder), np.arange(count), {name: values[:count] for name, values in columns.items()}, _SURPLUS
+    )
 
 
 def _landmarks(files: list[Path]) -> Landmarks:
@@ -39,11 +41,13 @@ def _landmarks(files: list[Path]) -> Landmarks:
         except (KeyError, ValueError, IndexError, MatReadError) as error:
             raise InputError(f"{path}: expected a numbered file with 66 x 2 points named pts.") from error
     frame = np.array(sorted(points))
-    return Landmarks.of(frame - min(frame[0], 1), np.array([points[number] for number in frame]))._replace(surplus=_SURPLUS)
+    return Landmarks.of(frame - min(frame[0], 1), np.array([points[number] for number in frame]))._replace(
+        surplus=_SURPLUS
+    )
 
 
 def read_disfa(root: PathLike, camera: str = "Left") -> list[Source]:
-    """Each subject's video from the "Left" or "Right" camera. Its landmarks are the left one's; the right is tracked."""
+    """Each subject's video from the "Left" camera with its landmarks, or from the "Right" one, tracked."""
     sources = []
     folders = {path.parent.name: path.parent for path in find(root, "SN*_au*.txt")}
     for video in find(root, f"{camera}VideoSN*.avi"):

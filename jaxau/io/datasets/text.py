@@ -22,7 +22,9 @@ def find(root: PathLike, pattern: str) -> list[Path]:
 def lines(path: Path) -> list[tuple[int, str]]:
     """The numbered lines that are neither blank nor comments."""
     text = existing(path, MOST_MARKUP_BYTES).read_text(encoding="utf-8-sig", errors="replace")
-    return [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1) if line.strip()[:1] not in ("", "#")]
+    return [
+        (number, line.strip()) for number, line in enumerate(text.splitlines(), 1) if line.strip()[:1] not in ("", "#")
+    ]
 
 
 def pairs(path: Path, rows: Iterable[tuple[int, str]], most: float = np.inf) -> np.ndarray:

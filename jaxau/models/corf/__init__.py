@@ -11,4 +11,20 @@ from jaxau.models.corf.inputs import encode
 from jaxau.models.corf.model import Model
 from jaxau.models.corf.problems import common_shape, plan, promises
 
-__all__ = ["Config", "Info", "Model", "Problem", "Promises", "Weights", "common_shape", "encode", "fit", "infer", "macro_f1", "plan", "predict", "promises", "solve"]
+__all__ = [
+    "Config",
+    "Info",
+    "Model",
+    "Problem",
+    "Promises",
+    "Weights",
+    "common_shape",
+    "encode",
+    "fit",
+    "infer",
+    "macro_f1",
+    "plan",
+    "predict",
+    "promises",
+    "solve",
+]

@@ -131,13 +131,20 @@ def _tune(
     grids = jnp.meshgrid(*(jnp.asarray(grid, jnp.float32) for grid in (config.laplacian, config.ridge, config.other)))
     settings = Penalties(*(grid.ravel() for grid in grids))
     size, project = promises.tuning, projector(None)
-    front, project_front = field.Chain(frames.link[:size], frames.evidence[:size], frames.allowed, frames.change[:size]), projector(size)
+    front, project_front = (
+        field.Chain(frames.link[:size], frames.evidence[:size], frames.allowed, frames.change[:size]),
+        projector(size),
+    )
     seen, unseen = (jnp.where(problem.validation == held, problem.labels, -1) for held in (False, True))
     count, own = len(settings.ridge), settings
     if devices > 1:
         share = -(-count // devices)
-        own = jax.tree.map(lambda grid: grid[(jax.lax.axis_index(LANE_AXIS) * share + jnp.arange(share)) % count], settings)
-    lanes, solver = jax.vmap(lambda p: field.train(spec, project_front, weights.params, front, seen[:size], p, shrink, config.steps))(own)
+        own = jax.tree.map(
+            lambda grid: grid[(jax.lax.axis_index(LANE_AXIS) * share + jnp.arange(share)) % count], settings
+        )
+    lanes, solver = jax.vmap(
+        lambda p: field.train(spec, project_front, weights.params, front, seen[:size], p, shrink, config.steps)
+    )(own)
 
     def judge(lane: tuple[Params, Array]) -> Array:
         predicted = _infer(config, weights._replace(params=lane[0]), lane[1], frames)[0]
@@ -152,12 +159,16 @@ def _tune(
     best = jnp.argmax(scores - 1e-6 * middle)  # with nothing to choose by, take the middle
     params, solver, penalties = jax.tree.map(lambda lane: lane[best], (lanes, solver, settings))
     if config.refit:
-        params, solver = field.train(spec, project, params, frames, problem.labels, penalties, shrink, config.steps, field.JOINT)
+        params, solver = field.train(
+            spec, project, params, frames, problem.labels, penalties, shrink, config.steps, field.JOINT
+        )
     return params, Info(settings, scores, best, solver)
 
 
 @precise
-def encode_training(config: Config, problem: Problem, narrow: bool) -> tuple[inputs.Linear | inputs.Histogram, inputs.Front, Array]:
+def encode_training(
+    config: Config, problem: Problem, narrow: bool
+) -> tuple[inputs.Linear | inputs.Histogram, inputs.Front, Array]:
     """The encoder and the steps after it, fitted, and the problem's encoded frames (N, Z)."""
     frames, level = problem.frames, config.spec().level_of(_fitted_labels(config, problem))
     key = jax.random.wrap_key_data(problem.key)
@@ -186,23 +197,39 @@ def _untrained(config: Config, problem: Problem) -> tuple[Array, Array]:
 def _solve_chi(config: Config, problem: Problem, promises: Promises, lanes: int) -> tuple[Weights, Info]:
     """The paper's model: the chain trains the CHI kernel's weights directly."""
     key, frames = jax.random.wrap_key_data(problem.key), problem.frames
-    projector, start, shrink, encoder = histograms.joint_problem(key, config, frames, _fitted_labels(config, problem), promises.narrow)
+    projector, start, shrink, encoder = histograms.joint_problem(
+        key, config, frames, _fitted_labels(config, problem), promises.narrow
+    )
     heads, (allowed, gain) = len(start.weights), _untrained(config, problem)
-    weights = Weights(encoder(start), inputs.Front(None, None), None, jnp.ones(()), jnp.zeros(heads), start, allowed, gain)
+    weights = Weights(
+        encoder(start), inputs.Front(None, None), None, jnp.ones(()), jnp.zeros(heads), start, allowed, gain
+    )
     steps = field.Chain(frames.link, frames.people.usable, allowed, jnp.zeros((len(frames.link), 0)))
     params, info = _tune(config, problem, weights, projector, steps, shrink, promises, lanes)
     return weights._replace(encoder=encoder(params), params=params._replace(weights=jnp.eye(heads))), info
 
 
-def _with_held_frames(config: Config, key: Array, problem: Problem, x: Array, steps: field.Chain) -> tuple[Problem, Array, field.Chain]:
+def _with_held_frames(
+    config: Config, key: Array, problem: Problem, x: Array, steps: field.Chain
+) -> tuple[Problem, Array, field.Chain]:
     """Put in front one recording of a held expression, made from training frames."""
     level = config.spec().level_of(jnp.where(problem.validation | ~steps.evidence, -1, problem.labels))
-    held, peaks = inputs.held_frames(key, x, level, level == level.max() if config.task == "phase" else level > 0, _HELD)
-    problem = problem._replace(
-        labels=jnp.append(jnp.asarray(problem.labels)[peaks], problem.labels), validation=jnp.pad(problem.validation, (_HELD, 0))
+    held, peaks = inputs.held_frames(
+        key, x, level, level == level.max() if config.task == "phase" else level > 0, _HELD
     )
-    link, evidence = jnp.append(jnp.arange(_HELD) > 0, steps.link), jnp.pad(steps.evidence, (_HELD, 0), constant_values=True)
-    return problem, jnp.concatenate([held, x]), field.Chain(link, evidence, steps.allowed, jnp.pad(steps.change, ((_HELD, 0), (0, 0))))
+    problem = problem._replace(
+        labels=jnp.append(jnp.asarray(problem.labels)[peaks], problem.labels),
+        validation=jnp.pad(problem.validation, (_HELD, 0)),
+    )
+    link, evidence = (
+        jnp.append(jnp.arange(_HELD) > 0, steps.link),
+        jnp.pad(steps.evidence, (_HELD, 0), constant_values=True),
+    )
+    return (
+        problem,
+        jnp.concatenate([held, x]),
+        field.Chain(link, evidence, steps.allowed, jnp.pad(steps.change, ((_HELD, 0), (0, 0)))),
+    )
 
 
 @precise

@@ -28,7 +28,9 @@ def _responses(x: Array, bases: Array, regions: Array, narrow: bool) -> Array:
     return map_blocks(lambda rows: kernels.chi(rows, bases, regions, narrow=narrow), x, _BLOCK)
 
 
-def _whiten(config: Config, centred: Array, mask: Array, bases: Array, regions: Array, narrow: bool) -> tuple[Array, Array]:
+def _whiten(
+    config: Config, centred: Array, mask: Array, bases: Array, regions: Array, narrow: bool
+) -> tuple[Array, Array]:
     gram = kernels.chi(bases, bases, regions, narrow=narrow) if config.kernel_norm else None
     return subspace.whiten(centred, mask, gram)
 
@@ -37,7 +39,7 @@ def _whiten(config: Config, centred: Array, mask: Array, bases: Array, regions: 
 def joint_problem(
     key: Array, config: Config, frames: Frames, labels: Array, narrow: bool
 ) -> tuple[Callable[[int | None], Callable[[Params], Array]], Params, Array, Callable[[Params], Histogram]]:
-    """The paper's problem: how to get the first frames' heads, the start, the ridge's weights, and how to get the encoder."""
+    """The paper's problem: a projector, the start, the ridge's weights, and a maker of the encoder."""
     spec, x, coded = config.spec(), jnp.asarray(frames.features), labels >= 0
     bases = x[sample_evenly(key, labels, len(spec.levels), config.num_bases)[0]]
     learned = config.kernel != "intersection"
@@ -78,14 +80,20 @@ def _unlinked(spec: Spec, usable: Array) -> field.Chain:
     return field.Chain(jnp.zeros_like(usable), usable, jnp.ones((spec.num_levels,) * 2, bool), usable[:, None][:, :0])
 
 
-def _learn_regions(key: Array, config: Config, spec: Spec, frames: Frames, level: Array, bases: Array, narrow: bool) -> Array:
+def _learn_regions(
+    key: Array, config: Config, spec: Spec, frames: Frames, level: Array, bases: Array, narrow: bool
+) -> Array:
     """Region logits from a sample of frames, so that memory does not grow with the study."""
     rows, real = sample_evenly(key, level, spec.num_levels, min(_SAMPLE, len(level)))
     level = jnp.where(real, level[rows], -1)
-    people = frames.people._replace(index=frames.people.index[rows], usable=real)
+    people = frames.people._replace(person=frames.people.person[rows], usable=real)
     tensor = kernels.region_intersections(frames.features[rows], bases, narrow=narrow)
     tensor = tensor.reshape(len(rows), -1).astype(jnp.float32)
-    rest = calibration.resting_mean(tensor, level, people)[people.index] if config.calibrate else masked_mean(tensor, real)[None]
+    rest = (
+        calibration.resting_mean(tensor, level, people)[people.person]
+        if config.calibrate
+        else masked_mean(tensor, real)[None]
+    )
     tensor -= rest
     regions = jnp.zeros(bases.shape[1])
     centred = tensor.reshape(len(rows), -1, len(bases)).mean(1)
@@ -105,7 +113,9 @@ def _learn_regions(key: Array, config: Config, spec: Spec, frames: Frames, level
 
 
 @precise
-def fit_score(key: Array, config: Config, frames: Frames, level: Array, part: Array, narrow: bool) -> tuple[Histogram, Array]:
+def fit_score(
+    key: Array, config: Config, frames: Frames, level: Array, part: Array, narrow: bool
+) -> tuple[Histogram, Array]:
     """A static ordinal score for a sequence model to build on, and its values (N, 1).
 
     One model is trained without each inner `part`. A frame's value comes from the model that never
@@ -122,7 +132,9 @@ def fit_score(key: Array, config: Config, frames: Frames, level: Array, part: Ar
     responses = _responses(x, bases, regions, narrow)
     centre = masked_mean(responses, coded)
     responses -= centre[None]
-    centred = responses - calibration.resting_mean(responses, level, people)[people.index] if config.calibrate else responses
+    centred = (
+        responses - calibration.resting_mean(responses, level, people)[people.person] if config.calibrate else responses
+    )
     basis, shrink = _whiten(config, centred, coded, bases, regions, narrow)
     features, chain = centred @ basis, _unlinked(spec, people.usable)
     start = field.initial(spec, features, level)
@@ -131,7 +143,9 @@ def fit_score(key: Array, config: Config, frames: Frames, level: Array, part: Ar
         seen, unseen = jnp.where(part == fold, -1, level), jnp.where(part == fold, level, -1)
         seen = jnp.where(seen.max() > 0, seen, level)  # one event alone cannot be held out
         penalties = Penalties(jnp.asarray(config.laplacian[0]), ridge, jnp.zeros(()))
-        params, _ = field.train(spec, lambda p: kernels.linear(p.weights, features), start, chain, seen, penalties, shrink, (40,))
+        params, _ = field.train(
+            spec, lambda p: kernels.linear(p.weights, features), start, chain, seen, penalties, shrink, (40,)
+        )
         free = jax.tree.map(jnp.zeros_like, penalties)
         cost = field.loss(spec, params, params.weights @ features.T, chain, unseen, free, shrink, True)
         return params.weights[0] @ basis.T, cost * (unseen >= 0).sum()

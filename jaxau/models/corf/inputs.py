@@ -104,7 +104,7 @@ def fit_linear(key: Array, frames: Frames, train: Array, share: float | None, co
         return Linear(mean, scale, None)
     x = (x - mean[None]) * scale[None]
     if within:
-        x -= calibration.person_mean(x, train, frames.people)[frames.people.index]
+        x -= calibration.person_mean(x, train, frames.people)[frames.people.person]
     x = jnp.where(train[:, None], x, 0)
     axes = subspace.pca(key, x, most, share or 1.0)
     spread = jnp.sqrt(masked_mean(((x @ axes) ** 2).sum(1), train) / (axes != 0).any(0).sum())
@@ -114,7 +114,7 @@ def fit_linear(key: Array, frames: Frames, train: Array, share: float | None, co
 def _fit_calibration(z: Array, target: Array, people: People) -> Calibration:
     coded = people.usable & (target >= 0)
     rest = calibration.resting_mean(z, target, people)
-    moved = jnp.where(coded[:, None], z - rest[people.index], 0)
+    moved = jnp.where(coded[:, None], z - rest[people.person], 0)
     gram = moved.T @ moved
     gram += (1e-2 * jnp.diag(gram).mean() + 1e-12) * jnp.eye(len(gram))
     direction = jnp.linalg.solve(gram, jnp.where(coded, target, 0) @ moved)
@@ -128,7 +128,7 @@ def _calibrate(fitted: Calibration, z: Array, people: People) -> Array:
     """Features less the person's neutral, with the activity in front where there are several."""
     chosen, known = calibration.neutral_frames(z @ fitted.direction, people, fitted.prior)
     neutral = jnp.where(known[:, None], calibration.person_mean(z, chosen, people), fitted.neutral[None])
-    z = z - neutral[people.index]
+    z = z - neutral[people.person]
     return z if z.shape[1] == 1 else jnp.column_stack([z @ fitted.direction, z])
 
 

@@ -60,7 +60,9 @@ def _check_labels(config: Config, au: str, labels: np.ndarray, recordings: Seque
         )
     if config.task == "phase" and len(seen) < 4:
         absent = " or ".join(name for state, name in enumerate(names) if state not in seen)
-        warnings.warn(f"{au}: no training frame is labelled {absent}, so the model will never predict it.", stacklevel=2)
+        warnings.warn(
+            f"{au}: no training frame is labelled {absent}, so the model will never predict it.", stacklevel=2
+        )
     reference = next(r.features[r.evidence.argmax()] for r in recordings if r.evidence.any())
     if all((r.features[r.evidence] == reference).all() for r in recordings):
         raise InputError(f"Every feature is constant in the frames for {au}, so nothing can be learned.")
