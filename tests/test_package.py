@@ -59,7 +59,7 @@ def test_the_readmes_examples_run(cli, tmp_path, monkeypatch):
     commands = re.findall(r"^(?:.* && \S*)?jaxau ((?:demo|train|predict|evaluate)\b[^#\n]*)", text, re.MULTILINE)
     assert len(commands) >= 4
     for command in commands:
-        assert cli(*shlex.split(command.replace("clip.mp4", "jaxau-demo/synthetic/synthetic1.mp4"))) is None
+        assert cli(*shlex.split(command)) is None
     demo = tmp_path / "jaxau-demo"
     assert pd.read_csv(demo / "scores.csv").f1.min() > 0.7 and set(pd.read_csv(demo / "events.csv").grade) <= set(
         "ABCDE"

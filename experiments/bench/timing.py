@@ -50,25 +50,13 @@ def show(seconds):
     return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
+def _row(work, ours, against, seconds, ratio, agreement):
+    return work, show(ours.cold), show(ours.warm), against, show(seconds), ratio, agreement
+
+
 def faster(work, ours, against, seconds, agreement):
-    return (
-        work,
-        show(ours.cold),
-        show(ours.warm),
-        against,
-        show(seconds),
-        f"{seconds / ours.warm:.1f}x as fast",
-        agreement,
-    )
+    return _row(work, ours, against, seconds, f"{seconds / ours.warm:.1f}x as fast", agreement)
 
 
 def within(work, ours, against, seconds, agreement=""):
-    return (
-        work,
-        show(ours.cold),
-        show(ours.warm),
-        against,
-        show(seconds),
-        f"{ours.warm / seconds:.2f}x the time",
-        agreement,
-    )
+    return _row(work, ours, against, seconds, f"{ours.warm / seconds:.2f}x the time", agreement)

@@ -62,7 +62,9 @@ def _plain_features(sheet: Sheet, holds_labels: bool) -> dict[str, np.ndarray]:
         if key(column) in timing.BOOKKEEPING or re.fullmatch(r"unnamed_\d+", key(column)) or is_label:
             continue
         values, text = sheet.parse(column)
-        if np.isnan(values).all() and not any(_NEARLY_A_NUMBER.fullmatch(cell) for cell in sheet.text(column)[text][:5]):
+        if np.isnan(values).all() and not any(
+            _NEARLY_A_NUMBER.fullmatch(cell) for cell in sheet.text(column)[text][:5]
+        ):
             continue  # empty, or words, dates or codes
         if 0 < np.isfinite(values).sum() < text.sum() / 4 and not split_au(column):
             continue  # notes, a few of which are numbers

@@ -32,6 +32,7 @@ _LEAST_TRAVEL = {
 }
 """The least geometric movement that counts, in distances between the outer eye corners: 1 to 4 mm."""
 
+_CLOSED_LIPS = 0.01  # the mesh's lips may overlap, but no one's rest closer than this
 _LONGEST_BLINK = 0.3  # seconds at half height; a longer closure in a video is AU43
 
 
@@ -59,13 +60,15 @@ class Model(base.Model):
         named = np.concatenate([r.features[r.evidence & r.neutral, 0] for r in recordings])
         if not len(pooled):
             return [np.zeros(len(r)) for r in recordings], 1.0, 1.0
-        sigma = traces.noise(pooled, rate)
+        sigma, geometric = traces.noise(pooled, rate), isinstance(self.recipe, Traces)
+        if geometric:  # more than this is movement, as in speech, and not the tracker's noise
+            sigma = min(sigma, self.least / 4)
         if len(named):
             rest = float(np.median(named))
-        elif isinstance(self.recipe, Traces) and self.au not in ("AU25", "AU26"):
+        elif geometric and self.au != "AU25":
             rest = traces.usual_rest(pooled, rate, self.least / 4)
         else:
-            rest = traces.lowest_rest(pooled, rate, sigma)
+            rest = max(traces.lowest_rest(pooled, rate, sigma), _CLOSED_LIPS if geometric else -np.inf)
         heights = []
         for r in recordings:
             good = np.flatnonzero(r.evidence)
