@@ -18,9 +18,8 @@ from jaxau.io import datasets
 def write_avi(path, images):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(
-            "mpeg4", rate=25, width=images[0].shape[1], height=images[0].shape[0], bit_rate=4_000_000
-        )
+        stream = container.add_stream("mpeg4", rate=25, options={"b": "4M"})
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
         container.mux(stream.encode())

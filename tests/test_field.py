@@ -98,7 +98,10 @@ def test_solver_rejects_bad_steps_and_says_why_it_stopped():
 
 def small_problem(spec):
     rng = np.random.default_rng(0)
-    tensor, labels = rng.normal(size=(24, 3, 5)), np.array([0, 0, 1, 1, 2, 2, 3, 0, -1, 1, 2, 3] * 2)
+    tensor, labels = (
+        rng.normal(size=(24, 3, 5)).astype(jnp.result_type(float)),
+        np.array([0, 0, 1, 1, 2, 2, 3, 0, -1, 1, 2, 3] * 2),
+    )
     frames = field.Chain(np.arange(24) % 12 > 0, np.arange(24) != 5, ~np.eye(4, k=2, dtype=bool), rng.random((24, 2)))
     flat, unravel = ravel_pytree(field.initial(spec, tensor.mean(1), labels, 3, 2 if spec.edge == "features" else 1))
 

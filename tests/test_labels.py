@@ -194,10 +194,10 @@ def test_real_coding_files(data_folder):
     found = {pattern: read_labels(next((data_folder / "tool_files").glob(pattern))) for pattern in counts}
     assert {pattern: len(coding.intervals) for pattern, coding in found.items()} == counts
     exported, saved = (
-        sorted((round(i.start, 2), round(i.end, 2), i.value.strip()) for i in found[name].intervals)
-        for name in list(counts)[:2]
+        sorted((i.value.strip(), i.start, i.end) for i in found[name].intervals) for name in list(counts)[:2]
     )
-    assert exported == saved
+    assert [row[0] for row in exported] == [row[0] for row in saved]
+    np.testing.assert_allclose([row[1:] for row in exported], [row[1:] for row in saved], atol=0.002)
     assert len(label_columns(found["elan/au_tiers.eaf"], Recording.of(np.zeros(3000), fps=25))) == 16
 
 

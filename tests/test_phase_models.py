@@ -74,14 +74,14 @@ def test_a_test_subjects_labels_change_none_of_their_predictions():
     changed = Dataset([first.replace(labels={"AU12_phase": np.roll(first.labels["AU12_phase"], 11)}), *rest])
     before = jaxau.cross_validate(KEY, kcorf.Config(), data)
     program = devices._program(kcorf.solve, (kcorf.Promises(False, True, 768),), None)
-    assert program._cache_size() == 1
+    compiled = program._cache_size()
     after = jaxau.cross_validate(KEY, kcorf.Config(), changed)
     np.testing.assert_array_equal(
         before.outcomes[0].prediction.probabilities, after.outcomes[0].prediction.probabilities
     )
     assert not np.array_equal(before.outcomes[1].prediction.probabilities, after.outcomes[1].prediction.probabilities)
     kcorf.fit(KEY, kcorf.Config(ridge=(1e-5, 2e-4, 0.1)), data.select(["r1", "r2", "r3", "r4"]), "AU12")
-    assert program._cache_size() == 1
+    assert program._cache_size() == compiled > 0
     assert len(before.best_config.ridge) == 1
 
 

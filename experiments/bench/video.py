@@ -61,7 +61,7 @@ def long_recording(name, width, height, repeats):
 
 def decode(path, each=lambda number: None):
     with av.open(str(path)) as container:
-        container.streams.video[0].thread_type = "AUTO"
+        container.streams.video[0].codec_context.thread_type = "AUTO"
         for number, _ in enumerate(container.decode(video=0)):
             each(number)
     return number + 1

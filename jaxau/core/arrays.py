@@ -56,7 +56,7 @@ def pad(array: np.ndarray, size: int, fill: Any = 0) -> np.ndarray:
 @precise
 def masked_mean(values: Array, mask: Array) -> Array:
     """Mean of the rows of `values` where `mask` holds; zero if it never does."""
-    weight = mask.astype(values.dtype)
+    weight = jnp.asarray(mask, jnp.result_type(values))
     return jnp.tensordot(weight, values, 1) / jnp.maximum(weight.sum(), 1)
 
 

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import pandas as pd
 from jax import Array
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from jaxau.data import Dataset, InputError, Task, au_name, subject_key
 from jaxau.evaluation.folds import Folds, assign_folds

@@ -135,10 +135,10 @@ def frame_labels(coding: Coding, recording: Recording) -> dict[str, np.ndarray]:
         tiers = ", ".join(sorted({i.tier for i in intervals} | set(coding.tiers))[:8]) or "none"
         raise InputError(f"{coding.path} codes no action unit; its tiers are: {tiers}. Name them like AU12.")
 
-    labels = {}
+    labels, marked = {}, bool(spans) or CODED in map(key, coding.tiers)
     for au in aus:
         own = [entry for entry in marks if entry[2].au == au]
-        covered = np.full(len(clock), not spans and not any(mark.phase == 0 for *_, mark in own))
+        covered = np.full(len(clock), not marked and not any(mark.phase == 0 for *_, mark in own))
         for span, named in spans:
             covered[span] |= not named or au in named
         phase, level = np.full((2, len(clock)), np.nan)

@@ -113,14 +113,12 @@ def _decoded(path: Path, turns: int) -> Iterator[Picture]:
 
     try:
         # Only local files: a playlist must not make the decoder open the network.
-        with av.open(
-            f"file:{existing(path)}", options={"protocol_whitelist": "file"}, metadata_errors="ignore"
-        ) as container:
+        with av.open(f"file:{existing(path)}", options={"protocol_whitelist": "file"}) as container:
             if not container.streams.video:
                 raise InputError(f"{path} has no video in it.")
             stream = container.streams.video[0]
-            _check_size(path, stream.width, stream.height)
-            stream.thread_type = "AUTO"
+            _check_size(path, stream.codec_context.width, stream.codec_context.height)
+            stream.codec_context.thread_type = "AUTO"
             origin, step = (container.start_time or 0) / av.time_base, 1 / float(stream.guessed_rate or 25)
             reordered = container.format.name == "avi"  # AVI stores no presentation times
             for packet in container.demux(stream):
@@ -140,10 +138,10 @@ def _decoded(path: Path, turns: int) -> Iterator[Picture]:
                 if indexed
                 else time + origin + max(4 * step, 0.5) < _expected_seconds(container, stream)
             )
-    except av.FFmpegError as error:
+    except (av.FFmpegError, UnicodeError) as error:
         where = f"past frame {count}" if count else "as a video"
         raise InputError(
-            f"{path} cannot be read {where} ({error.strerror}). It may be cut short; copy it again."
+            f"{path} cannot be read {where} ({getattr(error, 'strerror', error)}). It may be cut short; copy it again."
         ) from error
     if short or not count:
         raise InputError(f"{path} is cut short: it stops after {count} frames. Copy it again.")
@@ -166,9 +164,9 @@ def write_video(path: Path, frames: Iterable[tuple[float, np.ndarray]], quality:
         stream.time_base = stream.codec_context.time_base = Fraction(1, 60000)
         for number, (time, image) in enumerate(frames):
             if not number:
-                stream.height, stream.width = (side // 2 * 2 for side in image.shape[:2])
+                stream.codec_context.height, stream.codec_context.width = (side // 2 * 2 for side in image.shape[:2])
             frame = av.VideoFrame.from_ndarray(
-                np.ascontiguousarray(image[: stream.height, : stream.width]), format="rgb24"
+                np.ascontiguousarray(image[: stream.codec_context.height, : stream.codec_context.width]), format="rgb24"
             )
             frame.pts, frame.time_base = round(time * 60000), stream.codec_context.time_base
             container.mux(stream.encode(frame))

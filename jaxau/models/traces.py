@@ -24,11 +24,16 @@ def noise(x: np.ndarray, rate: float) -> float:
 def only_noise(height: np.ndarray, sigma: float) -> bool:
     """Whether a trace stays within what noise alone reaches in so many frames.
 
-    Slow noise is wider than `sigma` says, but spreads as far below the middle as above it.
+    Slow noise is wider than `sigma` says, but spreads as far below the middle as above it. Noise
+    that a tool clipped at zero shows only half its width.
     """
     reach = 1.5 + np.sqrt(2 * np.log(len(height) + 1))
     low, middle = np.quantile(height, [0.16, 0.5])
-    return bool(height.max() < reach * sigma or np.abs(height - middle).max() < reach * min(middle - low, 2 * sigma))
+    clipped = (height == 0).mean() > 0.2 or (height == height.min()).mean() > 0.2
+    return bool(
+        height.max() < reach * sigma * (1 + clipped)
+        or np.abs(height - middle).max() < reach * min(middle - low, 2 * sigma)
+    )
 
 
 def lowest_rest(x: np.ndarray, rate: float, sigma: float) -> float:
