@@ -95,6 +95,7 @@ EDGES = [
         ),
         ("l.boris", BORIS % ",".join(f'[{t},"","AU12","{p}|None",""]' for t, p, _ in EDGES), EVENT),
         ("l.eaf", eaf(PHASED), EVENT),
+        ("l.eaf", eaf(PHASED).replace('"AU121"', '"AU120"'), EVENT),
         ("l.eaf", eaf(PHASED, origin=200), EVENT),
         ("l.eaf", eaf(PHASED + tier("Coded", (0, 8, ""))), "00122300.."),
         ("l.eaf", eaf(tier("AU12", (2, "x", "onset"), ("x", 6, "offset"))), "0011330000"),

@@ -1,5 +1,6 @@
 """ELAN annotation files: reading `.eaf`, and writing predictions for a coder to correct."""
 
+import collections
 import datetime
 import mimetypes
 import os
@@ -32,6 +33,15 @@ def _slot_times(root: Element) -> dict[str | None, float]:
     return times
 
 
+def _make_ids_distinct(root: Element) -> None:
+    """Scripts may give many annotations one id. A reference to such an id then counts as broken."""
+    annotations = root.findall("TIER/ANNOTATION/*")
+    uses = collections.Counter(a.get("ANNOTATION_ID") for a in annotations)
+    for number, annotation in enumerate(annotations):
+        if uses[annotation.get("ANNOTATION_ID")] > 1:
+            annotation.set("ANNOTATION_ID", f"repeated {number}")
+
+
 def _spans(root: Element, origin: float) -> dict[str | None, tuple[float, float]]:
     """Start and end of each annotation. Those that refer to one parent share its time evenly."""
     times = _slot_times(root)
@@ -61,6 +71,7 @@ def read_eaf(path: PathLike) -> Coding:
     root = read_xml(path)
     if root.tag != "ANNOTATION_DOCUMENT":
         raise InputError(f"{path} is not an ELAN file. Save it from ELAN as .eaf.")
+    _make_ids_distinct(root)
     media = sorted(root.iter("MEDIA_DESCRIPTOR"), key=lambda m: m.get("MIME_TYPE", "").startswith("audio"))
     intervals, tiers = [], {tier.get("TIER_ID", ""): tier for tier in root.iter("TIER")}
     try:
