@@ -33,6 +33,7 @@ _LEAST_TRAVEL = {
 """The least geometric movement that counts, in distances between the outer eye corners: 1 to 4 mm."""
 
 _CLOSED_LIPS = 0.01  # the mesh's lips may overlap, but no one's rest closer than this
+_LEAST_BLINK = 0.4  # of the recording's median blink; less is a twitch of the lid
 _LONGEST_BLINK = 0.3  # seconds at half height; a longer closure in a video is AU43
 
 
@@ -120,12 +121,11 @@ class Model(base.Model):
             phase = decode_each(field.config, field.weights.allowed, field.weights.gain, [probabilities])[0].astype(
                 float
             )
-            for start, stop in event_spans(phase):
-                if (
-                    silent
-                    or r.time is None
-                    or not self._counts(height[start:stop], r.time[start:stop], max(self.least, 4 * sigma))
-                ):
+            spans, least = event_spans(phase), max(self.least, 4 * sigma)
+            if self.au == "AU45" and spans:
+                least = max(least, _LEAST_BLINK * np.median([height[start:stop].max() for start, stop in spans]))
+            for start, stop in spans:
+                if silent or r.time is None or not self._counts(height[start:stop], r.time[start:stop], least):
                     phase[start:stop], probabilities[start:stop] = 0, (1, 0, 0, 0)
             score, level = (
                 np.where(r.evidence, values, np.nan) for values in (interpolate(even.score, known, place), height)
