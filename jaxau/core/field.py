@@ -234,12 +234,10 @@ def train(
         nodes, edges = number != EDGES, number != STATIC
         moves = Params(nodes, nodes, nodes, jnp.asarray(True), edges, edges)
         static = number == STATIC if first == STATIC and len(steps) > 1 else first == STATIC
-        held = project(params) if first <= EDGES < len(steps) else None
 
         def objective(trial: Params) -> Array:
             trial = jax.tree.map(jnp.where, moves, rescaled(trial, _STRIDE), params)
-            heads = project(trial) if held is None else lax.cond(nodes, project, lambda _: held, trial)
-            return loss(spec, trial, heads, frames, labels, penalties, shrink, static)
+            return loss(spec, trial, project(trial), frames, labels, penalties, shrink, static)
 
         found, info = LBFGS(objective, most, tolerance).run(rescaled(params, 1 / _STRIDE))
         return rescaled(found, _STRIDE), info

@@ -9,7 +9,7 @@ from jaxau.data import InputError
 from jaxau.models.base import Job
 from jaxau.models.frames import people_of
 
-MOST_VALUES = 2.5e8
+MOST_VALUES = 1.5e8
 """Training frames times features. Past it, frames are thinned evenly in time."""
 
 _CHUNK = 4096
