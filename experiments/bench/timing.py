@@ -37,13 +37,15 @@ def at_best_threads(function, repeats=2):
 
 
 def peak_megabytes(*arguments):
-    """Peak resident memory of a Python process, and what it printed."""
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{arguments} failed")
-    return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), output
+    """Peak resident memory of a Python process, and what it printed.
+
+    A small launcher stands between, since a child's peak starts at its parent's.
+    """
+    launcher = "import resource as r, subprocess as s, sys; s.check_call(sys.argv[1:]); "
+    launcher += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    command = [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
+    *output, peak = subprocess.check_output(command, text=True).splitlines()
+    return int(peak) / (1e6 if sys.platform == "darwin" else 1e6 / 1024), "\n".join(output)
 
 
 def show(seconds):
