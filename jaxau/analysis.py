@@ -21,18 +21,25 @@ from jaxau.models.base import Model, Prediction, frame_table
 
 __all__ = ["Analysis", "analyse"]
 
+_GEOMETRIC = "geometric estimate"
+
 Views = dict[tuple[str, Task], tuple[Model, Recording]]
 """One recording as each model sees it, already projected."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
-    """All predictions for one recording. `geometric` says that they rest on geometric estimates."""
+    """All predictions for one recording. `units` says what each AU's phase model measures levels in."""
 
     source: Source
     recording: Recording
     predictions: Mapping[tuple[str, Task], Prediction]
-    geometric: bool = False
+    units: Mapping[str, str]
+
+    @property
+    def geometric(self) -> bool:
+        """Whether the predictions rest on geometric estimates."""
+        return _GEOMETRIC in self.units.values()
 
     def __repr__(self) -> str:
         face = f"a face in {self.recording.face.mean():.1%}"
@@ -58,7 +65,7 @@ class Analysis:
             if graded is not None:
                 level, unit = graded.values, "intensity"
             elif found.level is not None:
-                level, unit = found.level, "geometric estimate" if self.geometric else "trace"
+                level, unit = found.level, self.units[au]
             else:
                 resting = found.score[(found.values == 0) & np.isfinite(found.score)]
                 level, unit = found.score - (np.median(resting) if len(resting) else 0), "ordinal score"
@@ -79,6 +86,12 @@ class Analysis:
         table.insert(0, "face_share", face.mean())
         table.insert(0, "recording", self.recording.name)
         return table
+
+
+def _unit(model: Model) -> str:
+    if not isinstance(model, builtin.Model):
+        return "usual peak"
+    return _GEOMETRIC if isinstance(model.recipe, Traces) else "trace"
 
 
 def _views(recording: Recording, recipe: Recipe, models: Sequence[Model]) -> Views:
@@ -167,7 +180,10 @@ def _finish(person: Sequence[tuple[Source, Views]], neutrals: Sequence[tuple[Sou
                 values = events.reconcile(predictions[au, "phase"].values, predictions[au, task].values, recording.time)
                 predictions[au, task] = predictions[au, task]._replace(values=values)
         yield Analysis(
-            source, recording, {key: predictions[key] for key in keys}, isinstance(views[keys[0]][0].recipe, Traces)
+            source,
+            recording,
+            {key: predictions[key] for key in keys},
+            {au: _unit(views[au, task][0]) for au, task in keys if task == "phase"},
         )
 
 

@@ -30,7 +30,9 @@ def test_segments_an_unseen_person(table_model):
     (found,) = table_model.predict([new])
     assert f1(new.labels["AU12_phase"], found.values) > 0.9
     np.testing.assert_allclose(found.probabilities.sum(1), 1, atol=1e-4)
-    assert found.score[found.values == 2].mean() > found.score[found.values == 0].mean()
+    assert found.score[found.values == 2].mean() > found.thresholds[1]
+    assert found.score[found.values == 0].mean() < found.thresholds[0]
+    assert np.corrcoef(found.level, new.labels["AU12_intensity"])[0, 1] > 0.98
     assert jaxau.kcorf.predict(table_model, new).AU12_phase.tolist() == [jaxau.PHASES[int(v)] for v in found.values]
 
 

@@ -24,7 +24,7 @@ class Prediction(NamedTuple):
     score: np.ndarray  # the ordinal score, or the intensity, (T,)
     probabilities: np.ndarray | None = None  # of each state, (T, S)
     thresholds: np.ndarray | None = None  # between the levels of the score
-    level: np.ndarray | None = None  # the trace above its neutral level, where there is a trace
+    level: np.ndarray | None = None  # how far each frame is from neutral, where the model calibrates
 
 
 class Job(NamedTuple):

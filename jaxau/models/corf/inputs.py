@@ -132,6 +132,13 @@ def _calibrate(fitted: Calibration, z: Array, people: People) -> Array:
     return z if z.shape[1] == 1 else jnp.column_stack([z @ fitted.direction, z])
 
 
+@jax.jit
+@precise
+def activity(fitted: Calibration, z: Array, people: People) -> Array:
+    """How far each encoded frame is from its person's neutral, where the labels' usual peak is 1, (N,)."""
+    return _calibrate(fitted, z, people)[:, -z.shape[1] :] @ fitted.direction
+
+
 def _offsets(level: Array, link: Array) -> Array:
     """Offsets, dense near the frame, that reach a little past the training labels' mean ramp."""
     ramp = (level > 0) & (level < level.max())

@@ -58,13 +58,17 @@ class Model(base.Model):
     def finish(self, recordings: Sequence[Recording]) -> list[base.Prediction]:
         even = [regrid(r, self.rate) for r in recordings]
         frames = pack(even, bucket(sum(map(len, even)), 1024))
-        outputs = (unpack(part, even) for part in _infer(self.config, self.weights, *frames))
-        bounds = np.asarray(ordinal.thresholds(self.weights.params.bounds)) if self.config.ordinal else None
+        path, marginals, scores = map(np.asarray, _infer(self.config, self.weights, *frames))
+        bounds, calibration = np.asarray(ordinal.thresholds(self.weights.params.bounds)), self.weights.front.calibration
+        if self.config.spec().state_term:  # f is then only part of the evidence, and need not follow the level
+            scores, bounds = marginals @ self.config.levels, np.arange(len(bounds)) + 0.5
+        heights = scores if calibration is None else inputs.activity(calibration, frames.features, frames.people)
+        outputs = (unpack(part, even) for part in (path, marginals, scores, heights))
         predictions = []
-        for recording, grid, states, probabilities, score in zip(recordings, even, *outputs):
+        for recording, grid, states, probabilities, score, height in zip(recordings, even, *outputs):
             if grid is not recording:
                 place, known = positions(recording, self.rate), np.arange(len(grid))
-                probabilities, score = interpolate(probabilities, known, place), interpolate(score, known, place)
+                probabilities, score, height = (interpolate(v, known, place) for v in (probabilities, score, height))
                 if self.config.decoding == "viterbi" or np.diff(place).min() >= 1:
                     states = states[np.rint(place).astype(int)]
                 else:
@@ -72,7 +76,8 @@ class Model(base.Model):
             if self.task == "intensity" and self.config.decoding == "marginal":
                 states = probabilities @ np.arange(6)
             values, score = np.where(recording.face, states, np.nan), np.where(recording.evidence, score, np.nan)
-            predictions.append(base.Prediction(values.astype(float), score, probabilities, bounds))
+            level = None if calibration is None else np.where(recording.evidence, height, np.nan)
+            predictions.append(base.Prediction(values.astype(float), score, probabilities, bounds, level))
         return predictions
 
 
