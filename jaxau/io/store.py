@@ -27,14 +27,10 @@ def read_store(path: PathLike) -> tuple[Any, dict[str, np.ndarray]]:
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
-            members = (
-                {}
-                if size > MOST_TABLE_BYTES
-                else {
-                    name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
-                    for name in archive.namelist()
-                }
-            )
+            members = {}
+            for name in archive.namelist() if size <= MOST_TABLE_BYTES else ():
+                with archive.open(name) as member:
+                    members[name.removesuffix(".npy")] = np.lib.format.read_array(member, allow_pickle=False)
             header = json.loads(members.pop(_HEADER).tobytes()) if members else None
     except (
         zipfile.BadZipFile,
