@@ -25,6 +25,18 @@ def traces(count, **more):
     return jaxau.Dataset([trace(seed, **more) for seed in range(count)])
 
 
+def histogram_data(people=4):
+    """Six regions, of which only number 2 follows the AU."""
+    rng, recordings = np.random.default_rng(0), []
+    for r in traces(people, frames=120):
+        shares = np.exp(
+            np.einsum("t,r,b->trb", r.labels["AU12_intensity"], np.arange(6) == 2, np.linspace(-0.4, 0.4, 8))
+        )
+        counts = rng.multinomial(200, shares / shares.sum(2, keepdims=True)).astype(np.uint8)
+        recordings.append(r.replace(features=counts, columns=()))
+    return jaxau.Dataset(recordings)
+
+
 def f1(true, predicted, score="f1"):
     return float(metrics.phase_scores(metrics.phase_counts(true, predicted))[score])
 

@@ -96,6 +96,17 @@ def test_solver_rejects_bad_steps_and_says_why_it_stopped():
     assert uphill.run(jnp.zeros(1))[1].status == Status.STALLED
 
 
+def test_a_resumed_solver_follows_a_moved_minimum_with_its_curvature(x64):
+    scales = jnp.geomspace(1, 1e3, 6)
+    solver = LBFGS(lambda x, centre: 1 + scales @ (x - centre) ** 2, tolerance=1e-9)
+    finish = jax.jit(solver.finish)
+    params, state = finish(jnp.zeros(6), solver.init(jnp.zeros(6)), 1.0)
+    np.testing.assert_allclose(finish(params, solver.resume(state), 1.1)[0], 1.1, atol=1e-4)
+    brief = jax.jit(LBFGS(solver.fun, 6).finish)
+    resumed, fresh = (brief(params, s, 1.1)[1].info.value - 1 for s in (solver.resume(state), solver.init(params)))
+    assert resumed < 0.2 * fresh
+
+
 def small_problem(spec):
     rng = np.random.default_rng(0)
     tensor, labels = (

@@ -1,28 +1,16 @@
 import jax
 import numpy as np
 import pytest
-from helpers import KEY, f1, trace, traces
+from helpers import KEY, f1, histogram_data, trace, traces
 
 import jaxau
 from jaxau import Dataset, InputError, Recording, kcorf
 from jaxau.core import devices
-from jaxau.models.corf import histograms
+from jaxau.models.corf import histograms, tensor
 
 
 def predicted(model, recording):
     return model.predict([recording])[0].values
-
-
-def histogram_data(people=4):
-    """Six regions, of which only number 2 follows the AU."""
-    rng, recordings = np.random.default_rng(0), []
-    for r in traces(people, frames=120):
-        shares = np.exp(
-            np.einsum("t,r,b->trb", r.labels["AU12_intensity"], np.arange(6) == 2, np.linspace(-0.4, 0.4, 8))
-        )
-        counts = rng.multinomial(200, shares / shares.sum(2, keepdims=True)).astype(np.uint8)
-        recordings.append(r.replace(features=counts, columns=()))
-    return Dataset(recordings)
 
 
 def test_segments_an_unseen_person(table_model):
@@ -134,9 +122,9 @@ def test_every_method_learns_and_survives_a_file(name, paper, tmp_path):
 
 
 def test_the_papers_chi_finds_the_region_with_or_without_the_tensor_in_memory(monkeypatch):
-    data, config, found = histogram_data(), kcorf.Config.paper(num_bases=24, laplacian=(1e-3,), ridge=(1e-4,)), []
+    data, config, found = histogram_data(), kcorf.Config.paper(num_bases=24, laplacian=(1e-3,), ridge=(1e-4, 3e-4)), []
     for room in (2**31, 0):
-        monkeypatch.setattr(histograms, "TENSOR_BYTES", room)
+        monkeypatch.setattr(tensor, "MOST_BYTES", room)
         monkeypatch.setattr(histograms, "_BLOCK", 200)
         devices._program.cache_clear()
         model, _ = kcorf.fit(KEY, config, data, "AU12")

@@ -11,17 +11,20 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array, lax
 
 from jaxau.core import chain, laplacian, ordinal
 from jaxau.core.arrays import masked_mean, precise
-from jaxau.core.lbfgs import LBFGS, Info
+from jaxau.core.lbfgs import LBFGS, Info, State
 
-__all__ = ["Chain", "Params", "Penalties", "Spec", "initial", "loss", "potentials", "train"]
+__all__ = ["Chain", "Local", "Params", "Penalties", "Spec", "initial", "loss", "potentials", "train"]
 
 _FORBIDDEN = -30.0  # finite, so that labels around an uncoded frame always have a path
 _UNSEEN_CHANGE = -6.0  # score of changing state at a frame without evidence
 _STRIDE = 6.0  # edge terms have little curvature, so the solver sees them scaled down
+_ROUND = 10  # evaluations on one local model
+_DOUBT = 3.0  # first weight of that model's error in the loss, which keeps steps where it holds
 STATIC, EDGES, JOINT = range(3)
 
 
@@ -83,6 +86,23 @@ class Penalties(NamedTuple):
     laplacian: Array
     ridge: Array
     other: Array
+
+
+Projector = Callable[[Params], Array]
+
+
+@dataclasses.dataclass(frozen=True)
+class Local:
+    """A costly projector with cheap models of it.
+
+    `near(p)` is right to first order around `p`. With the heads it gives their rough relative squared error.
+    """
+
+    exact: Projector
+    near: Callable[[Params], Callable[[Params], tuple[Array, Array]]]
+
+    def __call__(self, params: Params) -> Array:
+        return self.exact(params)
 
 
 def _node(spec: Spec, params: Params, heads: Array, frames: Chain) -> Array:
@@ -206,9 +226,18 @@ def initial(spec: Spec, features: Array, labels: Array, num_regions: int = 0, nu
     )
 
 
+class _Progress(NamedTuple):
+    """What one round of training leaves to the next. All but `params` serve a `Local` projector."""
+
+    params: Params
+    state: State
+    value: Array
+    doubt: Array
+
+
 def train(
     spec: Spec,
-    project: Callable[[Params], Array],
+    project: Projector,
     params: Params,
     frames: Chain,
     labels: Array,
@@ -223,24 +252,43 @@ def train(
     `project` gives the heads for some parameters, and `steps` the most evaluations in each stage;
     one number alone runs only the first stage, and `first` skips stages. See `loss` for the rest.
     `vmap` this over `labels` for folds and over `penalties` for a sweep: all lanes share each product
-    with the features.
+    with the features. A `Local` projector is modelled anew every ten evaluations; the solver keeps its memory.
     """
+    local, plan = isinstance(project, Local), []
+    for number, most in list(enumerate(steps))[first:]:
+        span = _ROUND if local and number != EDGES else max(most, 1)
+        plan += [(number, min(span, most - done), done > 0) for done in range(0, max(most, 1), span)]
 
     def rescaled(params: Params, factor: float) -> Params:
         return params._replace(edge=params.edge * factor, transition=params.transition * factor)
 
-    def stage(params: Params, plan: tuple[Array, Array]) -> tuple[Params, Info]:
-        number, most = plan
+    def one_round(carry: _Progress, row: tuple[Array, ...]) -> tuple[_Progress, Info]:
+        params, (number, most, resumed) = carry.params, row
         nodes, edges = number != EDGES, number != STATIC
         moves = Params(nodes, nodes, nodes, jnp.asarray(True), edges, edges)
         static = number == STATIC if first == STATIC and len(steps) > 1 else first == STATIC
+        model = project.near(params) if isinstance(project, Local) else lambda trial: (project(trial), 0)
 
         def objective(trial: Params) -> Array:
             trial = jax.tree.map(jnp.where, moves, rescaled(trial, _STRIDE), params)
-            return loss(spec, trial, project(trial), frames, labels, penalties, shrink, static)
+            heads, error = model(trial)
+            return loss(spec, trial, heads, frames, labels, penalties, shrink, static) + carry.doubt * error
 
-        found, info = LBFGS(objective, most, tolerance).run(rescaled(params, 1 / _STRIDE))
-        return rescaled(found, _STRIDE), info
+        solver = LBFGS(objective, most, tolerance)
+        state = optax.tree.where(resumed, solver.resume(carry.state), fresh) if local else fresh
+        found, state = solver.finish(rescaled(params, 1 / _STRIDE), state)
+        found = rescaled(found, _STRIDE)
+        if not local:
+            return carry._replace(params=found), state.info
+        # As in a trust region: undo a round that lost ground, and doubt the next model as far as this one misled.
+        value = loss(spec, found, project(found), frames, labels, penalties, shrink, static)
+        before = jnp.where(resumed | (number == JOINT), carry.value, jnp.inf)
+        delivered = (before - value) / (before - state.info.value)
+        doubt = carry.doubt * jnp.select([delivered < 0.5, delivered > 0.9], [8.0, 0.5], 1)
+        found, value = optax.tree.where(value <= before, (found, value), (params, before))
+        return _Progress(found, state, value, doubt), state.info._replace(value=value)
 
-    params, info = lax.scan(stage, params, (jnp.arange(first, len(steps)), jnp.asarray(steps[first:])))
-    return params, Info(info.value[-1], info.steps.sum(), info.status[-1])
+    fresh = LBFGS(loss).init(params)
+    start = _Progress(params, fresh, fresh.info.value, jnp.full_like(fresh.info.value, _DOUBT))
+    end, info = lax.scan(one_round, start, tuple(map(jnp.asarray, zip(*plan))))
+    return end.params, Info(info.value[-1], info.steps.sum(), info.status[-1])

@@ -82,6 +82,12 @@ class LBFGS:
         memory = memory._replace(weights_memory=memory.weights_memory.astype(flat.dtype))
         return State(info, zero, zero, jnp.ones((), flat.dtype), count, count, memory)
 
+    def resume(self, state: State) -> State:
+        """The state to go on from after `fun` has changed a little: it keeps the curvature, and counts steps anew."""
+        count = jnp.zeros_like(state.info.steps)
+        info = Info(jnp.full_like(state.info.value, jnp.inf), count, count)
+        return state._replace(info=info, length=jnp.zeros_like(state.length), rejections=count)
+
     @precise
     def update(self, params: Any, state: State, *args: Any) -> tuple[Any, State]:
         """Try one step. The parameters returned are never worse than those given."""
@@ -94,9 +100,11 @@ class LBFGS:
         accepted = finite & (value <= best + _ARMIJO * slope)
 
         scaled, memory = optax.scale_by_lbfgs(self.memory).update(gradient, state.memory, trial)
-        curved = first | (((gradient - state.gradient) @ state.direction > 0) & (gradient @ scaled > 0))
+        bent = ((gradient - state.gradient) @ state.direction > 0) & (gradient @ scaled > 0)
+        curved = jnp.where(first, state.memory.count == 0, bent)
         # Without positive curvature the pair would spoil the memory: drop it and stride on.
-        onward = jnp.where(gradient @ state.direction < 0, 2 * state.length * state.direction, -gradient)
+        stride = jnp.where(first, 1, 2 * state.length)
+        onward = jnp.where(gradient @ state.direction < 0, stride * state.direction, -gradient)
         memory = optax.tree.where(curved, memory, state.memory._replace(params=trial, updates=gradient))
         small = jnp.abs(best - value) <= self.tolerance * jnp.abs(value)
         moved = state._replace(
@@ -121,11 +129,15 @@ class LBFGS:
         info = Info(jnp.where(accepted, value, best), steps, status.astype(jnp.int32))
         return unravel(jnp.where(accepted, trial, flat)), state._replace(info=info)
 
-    def run(self, params: Any, *args: Any) -> tuple[Any, Info]:
+    def finish(self, params: Any, state: State, *args: Any) -> tuple[Any, State]:
         """Step until the status is no longer `RUNNING`."""
-        params, state = lax.while_loop(
+        return lax.while_loop(
             lambda carry: carry[1].info.status == int(Status.RUNNING),
             lambda carry: self.update(*carry, *args),
-            (params, self.init(params)),
+            (params, state),
         )
+
+    def run(self, params: Any, *args: Any) -> tuple[Any, Info]:
+        """Minimise from `params`."""
+        params, state = self.finish(params, self.init(params), *args)
         return params, state.info

@@ -12,10 +12,10 @@ from jaxau.core import chain, field, kernels, subspace
 from jaxau.core.arrays import masked_mean, precise, sample_evenly
 from jaxau.core.calibration import People
 from jaxau.core.devices import LANE_AXIS
-from jaxau.core.field import Params, Penalties, Spec
+from jaxau.core.field import Params, Penalties, Projector, Spec
 from jaxau.core.lbfgs import Info as SolverInfo
 from jaxau.data import APEX, NEUTRAL, OFFSET, ONSET
-from jaxau.models.corf import histograms, inputs
+from jaxau.models.corf import histograms, inputs, tensor
 from jaxau.models.corf.config import Config
 from jaxau.models.frames import Frames
 
@@ -117,7 +117,7 @@ def _tune(
     config: Config,
     problem: Problem,
     weights: Weights,
-    projector: Callable[[int | None], Callable[[Params], Array]],
+    projector: Callable[[int], Projector],
     frames: field.Chain,
     shrink: Array,
     promises: Promises,
@@ -130,7 +130,8 @@ def _tune(
     spec, states = dataclasses.replace(config.spec(), complete=promises.complete), len(config.levels)
     grids = jnp.meshgrid(*(jnp.asarray(grid, jnp.float32) for grid in (config.laplacian, config.ridge, config.other)))
     settings = Penalties(*(grid.ravel() for grid in grids))
-    size, project = promises.tuning, projector(None)
+    every = len(frames.link)
+    size, project = min(promises.tuning or every, every), projector(every)
     front, project_front = (
         field.Chain(frames.link[:size], frames.evidence[:size], frames.allowed, frames.change[:size]),
         projector(size),
@@ -142,9 +143,12 @@ def _tune(
         own = jax.tree.map(
             lambda grid: grid[(jax.lax.axis_index(LANE_AXIS) * share + jnp.arange(share)) % count], settings
         )
-    lanes, solver = jax.vmap(
-        lambda p: field.train(spec, project_front, weights.params, front, seen[:size], p, shrink, config.steps)
-    )(own)
+
+    def train(penalties: Penalties) -> tuple[Params, SolverInfo]:
+        return field.train(spec, project_front, weights.params, front, seen[:size], penalties, shrink, config.steps)
+
+    together = tensor.lanes_at_once(weights.params, size) if isinstance(project, field.Local) else count
+    lanes, solver = jax.vmap(train)(own) if together >= count else jax.lax.map(train, own, batch_size=together)
 
     def judge(lane: tuple[Params, Array]) -> Array:
         predicted = _infer(config, weights._replace(params=lane[0]), lane[1], frames)[0]
@@ -263,7 +267,7 @@ def solve(config: Config, problem: Problem, promises: Promises = Promises(), lan
     start = field.initial(spec, features, labels, num_changes=max(steps.change.shape[1], 1))
     weights = Weights(encoder, front, bases, width, centre, start, allowed, gain)
 
-    def projector(size: int | None) -> Callable[[Params], Array]:
+    def projector(size: int) -> Projector:
         rows = features[:size]
         return lambda params: kernels.linear(params.weights, rows)
 

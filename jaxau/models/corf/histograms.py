@@ -1,6 +1,5 @@
 """Learning with the CHI kernel: kernel weights and region weights together."""
 
-import functools
 from collections.abc import Callable
 
 import jax
@@ -9,13 +8,11 @@ from jax import Array
 
 from jaxau.core import calibration, field, kernels, subspace
 from jaxau.core.arrays import map_blocks, masked_mean, precise, sample_evenly
-from jaxau.core.field import Params, Penalties, Spec
+from jaxau.core.field import Params, Penalties, Projector, Spec
+from jaxau.models.corf import tensor
 from jaxau.models.corf.config import Config
 from jaxau.models.corf.inputs import Histogram
 from jaxau.models.frames import Frames
-
-TENSOR_BYTES = 2**31
-"""The largest kernel tensor kept in memory. Beyond it, intersections are redone block by block."""
 
 _BLOCK = 512
 _SAMPLE = 2048  # frames that the score's region weights are learned on
@@ -38,7 +35,7 @@ def _whiten(
 @precise
 def joint_problem(
     key: Array, config: Config, frames: Frames, labels: Array, narrow: bool
-) -> tuple[Callable[[int | None], Callable[[Params], Array]], Params, Array, Callable[[Params], Histogram]]:
+) -> tuple[Callable[[int], Projector], Params, Array, Callable[[Params], Histogram]]:
     """The paper's problem: a projector, the start, the ridge's weights, and a maker of the encoder."""
     spec, x, coded = config.spec(), jnp.asarray(frames.features), labels >= 0
     bases = x[sample_evenly(key, labels, len(spec.levels), config.num_bases)[0]]
@@ -49,29 +46,20 @@ def joint_problem(
     basis, shrink = _whiten(config, centred, coded, bases, uniform, narrow)
     start = field.initial(spec, centred @ basis, labels, x.shape[1] * learned)
 
-    def tensor_of(rows: Array) -> Array:
-        return kernels.region_intersections(rows, bases, narrow=narrow).reshape(len(rows), -1).astype(jnp.float32)
-
     # Centring only helps the solver, so a sample's mean serves.
-    centre = tensor_of(x[sample_evenly(key, jnp.where(coded, 0, -1), 1, _BLOCK)[0]]).mean(0, keepdims=True)
-    kept = learned and 4 * len(x) * centre.size <= TENSOR_BYTES
-    tensor = map_blocks(lambda rows: tensor_of(rows) - centre, x, _BLOCK) if kept else None
+    sample = x[sample_evenly(key, jnp.where(coded, 0, -1), 1, _BLOCK)[0]]
+    centre = kernels.region_intersections(sample, bases, narrow=narrow).mean(0, dtype=jnp.float32)
+    block = tensor.tensor_of(x, bases, narrow)
 
-    def projector(size: int | None) -> Callable[[Params], Array]:
-        if not learned:
-            rows = responses[:size] - centre.reshape(-1, len(bases)).mean(0)[None]
-            return lambda params: kernels.linear(params.weights @ basis.T, rows)
-        rows = x[:size] if tensor is None else tensor[:size]
-
-        def heads(params: Params) -> Array:
-            weigh = functools.partial(kernels.chi_heads, alpha=params.weights @ basis.T, region_logits=params.regions)
-            return weigh(rows) if kept else map_blocks(lambda block: weigh(tensor_of(block) - centre).T, rows, _BLOCK).T
-
-        return heads
+    def projector(size: int) -> Projector:
+        if learned:
+            return tensor.projector(block, centre, basis, size)
+        rows = responses[:size] - centre.mean(0)[None]
+        return lambda params: kernels.linear(params.weights @ basis.T, rows)
 
     def encoder(params: Params) -> Histogram:
         alpha, regions = params.weights @ basis.T, params.regions if learned else uniform
-        return Histogram(bases, regions, alpha, kernels.chi_heads(centre, alpha, regions)[:, 0])
+        return Histogram(bases, regions, alpha, alpha @ (jax.nn.softmax(regions) @ centre))
 
     return projector, start, shrink, encoder
 
@@ -87,21 +75,21 @@ def _learn_regions(
     rows, real = sample_evenly(key, level, spec.num_levels, min(_SAMPLE, len(level)))
     level = jnp.where(real, level[rows], -1)
     people = frames.people._replace(person=frames.people.person[rows], usable=real)
-    tensor = kernels.region_intersections(frames.features[rows], bases, narrow=narrow)
-    tensor = tensor.reshape(len(rows), -1).astype(jnp.float32)
+    flat = kernels.region_intersections(frames.features[rows], bases, narrow=narrow)
+    flat = flat.reshape(len(rows), -1).astype(jnp.float32)
     rest = (
-        calibration.resting_mean(tensor, level, people)[people.person]
+        calibration.resting_mean(flat, level, people)[people.person]
         if config.calibrate
-        else masked_mean(tensor, real)[None]
+        else masked_mean(flat, real)[None]
     )
-    tensor -= rest
+    flat -= rest
     regions = jnp.zeros(bases.shape[1])
-    centred = tensor.reshape(len(rows), -1, len(bases)).mean(1)
+    centred = flat.reshape(len(rows), -1, len(bases)).mean(1)
     basis, shrink = _whiten(config, centred, real, bases, regions, narrow)
     start = field.initial(spec, centred @ basis, level, len(regions))
     params, _ = field.train(
         spec,
-        lambda params: kernels.chi_heads(tensor, params.weights @ basis.T, _REGION_STRIDE * params.regions),
+        lambda params: kernels.chi_heads(flat, params.weights @ basis.T, _REGION_STRIDE * params.regions),
         start,
         _unlinked(spec, real),
         level,

@@ -1,0 +1,86 @@
+"""The CHI score as the paper trains it, with kernel weights and region weights both moving.
+
+It is bilinear: beta and alpha contracted with a tensor of regions x bases x frames. The solver works
+on a tangent to that, which needs a row for each region and each basis in place of one for each pair.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxau.core import field, kernels
+from jaxau.core.arrays import precise
+from jaxau.core.field import Params
+
+MOST_BYTES = 2**30
+"""Room for the tensor, and as much for its tangents. A larger tensor is worked out anew for each tangent."""
+
+_BLOCK = 64  # frames; a block of the tensor stays in cache for both of its products
+
+
+def tensor_of(x: Array, bases: Array, narrow: bool) -> Callable[[Array], Array]:
+    """A function that gives each block of frames' region intersections, (R, M, block)."""
+    blocks = jnp.pad(x, ((0, -len(x) % _BLOCK), (0, 0), (0, 0))).reshape(-1, _BLOCK, *x.shape[1:])
+
+    def intersections(rows: Array) -> Array:
+        return kernels.region_intersections(bases, rows, narrow=narrow).transpose(1, 0, 2)
+
+    one = jax.eval_shape(intersections, blocks[0])
+    if len(blocks) * one.size * one.dtype.itemsize > MOST_BYTES:
+        return lambda i: intersections(blocks[i])
+    return lax.map(intersections, blocks).__getitem__
+
+
+def _by_blocks(function: Callable[[Array], Array], size: int) -> Array:
+    """`function(i)` of each block of `size` frames, joined along the last axis."""
+    count, one = -(-size // _BLOCK), jax.eval_shape(function, 0)
+    return lax.fori_loop(
+        0,
+        count,
+        lambda i, done: lax.dynamic_update_slice_in_dim(done, function(i), i * _BLOCK, 1),
+        jnp.zeros((len(one), count * _BLOCK), one.dtype),
+    )
+
+
+def lanes_at_once(start: Params, size: int) -> int:
+    """How many penalty settings' tangents over `size` frames fit in memory together."""
+    heads, bases = start.weights.shape
+    return max(MOST_BYTES // (4 * size * (bases + heads * len(start.regions))), 1)
+
+
+def projector(block: Callable[[Array], Array], centre: Array, basis: Array, size: int) -> field.Local:
+    """The heads of the first `size` frames, from the tensor less its `centre` (R, M) and whitened weights."""
+
+    def by_region(params: Params, tensor: Array) -> Array:
+        return jnp.einsum("hm,rmn->hrn", params.weights @ basis.T, tensor)
+
+    @precise
+    def exact(params: Params) -> Array:
+        beta = jax.nn.softmax(params.regions)
+        return _by_blocks(lambda i: beta @ by_region(params, block(i) - centre[..., None]), size)[:, :size]
+
+    @precise
+    def near(anchor: Params) -> Callable[[Params], tuple[Array, Array]]:
+        old, beta = anchor.weights, jax.nn.softmax(anchor.regions)
+
+        def contracted(i: Array) -> Array:
+            tensor = block(i) - centre[..., None]
+            return jnp.concatenate([jnp.tensordot(beta, tensor, 1), *by_region(anchor, tensor)])
+
+        rows = _by_blocks(contracted, size)
+
+        @precise
+        def tangent(params: Params) -> tuple[Array, Array]:
+            """It lacks only the product of the parts of alpha and beta at right angles to the old ones."""
+            shares = jax.nn.softmax(params.regions)
+            along, kept = (params.weights * old).sum(1) / ((old**2).sum(1) + 1e-12), shares @ beta / (beta @ beta)
+            across = params.weights - along[:, None] * old
+            heads = jnp.hstack([kept * across @ basis.T, jnp.kron(jnp.diag(along), shares[None])]) @ rows
+            turned = (across**2).sum() / ((old**2).sum() + 1e-12)
+            return heads[:, :size], turned * ((shares - kept * beta) ** 2).sum() / (beta @ beta)
+
+        return tangent
+
+    return field.Local(exact, near)
