@@ -16,6 +16,8 @@ def main():
     arguments.add_argument("--coordinator", required=True, help="address and port of rank 0")
     arguments.add_argument("--hosts", type=int, required=True)
     arguments.add_argument("--rank", type=int, required=True)
+    arguments.add_argument("--task", default="phase", choices=jaxau.METHODS)
+    arguments.add_argument("--method")
     arguments.add_argument("--folds", type=int)
     arguments.add_argument("--out", required=True)
     options = arguments.parse_args()
@@ -27,8 +29,10 @@ def main():
         coordinator_bind_address=options.coordinator,
         cluster_detection_method="deactivate",
     )
-    data = jaxau.features.extract(jaxau.io.read_manifest(options.manifest))
-    result = jaxau.cross_validate(jax.random.key(0), jaxau.kcorf.Config(), data, folds=options.folds, name="lap-kcorf")
+    name = options.method or next(iter(jaxau.METHODS[options.task]))
+    config, recipe = jaxau.method(options.task, name)
+    data = jaxau.features.extract(jaxau.io.read_manifest(options.manifest), recipe)
+    result = jaxau.cross_validate(jax.random.key(0), config, data, folds=options.folds, name=name)
     if options.rank == 0:
         jaxau.report.write_evaluation(result, options.out)
         print(result)

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,12 @@ _GEOMETRIC = "geometric estimate"
 
 Views = dict[tuple[str, Task], tuple[Model, Recording]]
 """One recording as each model sees it, already projected."""
+
+
+class _Read(NamedTuple):
+    source: Source
+    views: Views
+    among_faces: bool = False
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -101,7 +108,7 @@ def _views(recording: Recording, recipe: Recipe, models: Sequence[Model]) -> Vie
     }
 
 
-def _table_views(source: Source, models: Sequence[Model]) -> list[Views]:
+def _table_views(source: Source, models: Sequence[Model]) -> list[_Read]:
     tables = read_tables(source.path, source.fps, source.face)
     for model in models:
         trained = getattr(model.recipe or Table(), "tool", "picture")
@@ -111,10 +118,10 @@ def _table_views(source: Source, models: Sequence[Model]) -> list[Views]:
                 "input. Give it the same kind."
             )
     recordings = [t.recording if len(tables) > 1 else t.recording.replace(name=source.name) for t in tables]
-    return [_views(recording, Table(tables[0].tool), models) for recording in recordings]
+    return [_Read(source, _views(r, Table(t.tool), models), t.among_faces) for r, t in zip(recordings, tables)]
 
 
-def _picture_views(source: Source, models: Sequence[Model]) -> list[Views]:
+def _picture_views(source: Source, models: Sequence[Model]) -> list[_Read]:
     groups: dict[Recipe, list[Model]] = {} if models else {Traces(): []}
     for model in models:
         groups.setdefault(model.recipe, []).append(model)
@@ -137,13 +144,13 @@ def _picture_views(source: Source, models: Sequence[Model]) -> list[Views]:
             recording = pictures.recording_of(source, **arrays)
             parts = np.split(recording.features, np.cumsum([widths[model] for model in group])[:-1], axis=1)
             views |= {(m.au, m.task): (m, recording.replace(features=part)) for m, part in zip(group, parts)}
-    return [views]
+    return [_Read(source, views)]
 
 
-def _read(source: Source, models: Sequence[Model]) -> list[tuple[Source, Views]]:
+def _read(source: Source, models: Sequence[Model]) -> list[_Read]:
     existing(source.path)
     found = _table_views(source, models) if source.is_table else _picture_views(source, models)
-    for views in found:
+    for _, views, _ in found:
         model, recording = next(iter(views.values()))
         if not recording.face.any() and not source.is_table:
             hint = (
@@ -156,18 +163,18 @@ def _read(source: Source, models: Sequence[Model]) -> list[tuple[Source, Views]]
             if recording.time is None and key[1] == "phase" and (rate := getattr(model, "rate", None)):
                 recording = recording.replace(time=recording.frame / rate)
             views[key] = (model, with_neutral(recording, source))
-    return [(source, views) for views in found]
+    return found
 
 
-def _finish(person: Sequence[tuple[Source, Views]], neutrals: Sequence[tuple[Source, Views]]) -> Iterator[Analysis]:
+def _finish(person: Sequence[_Read], neutrals: Sequence[_Read]) -> Iterator[Analysis]:
     results: list[dict[tuple[str, Task], Prediction]] = [{} for _ in person]
-    for key in dict.fromkeys(key for _, views in person for key in views):
-        having = [(i, views[key]) for i, (_, views) in enumerate([*person, *neutrals]) if key in views]
+    for key in dict.fromkeys(key for read in person for key in read.views):
+        having = [(i, views[key]) for i, (_, views, _) in enumerate([*person, *neutrals]) if key in views]
         predicted = having[0][1][0].finish([recording.replace(subject="person") for _, (_, recording) in having])
         for (i, _), prediction in zip(having, predicted):
             if i < len(person):
                 results[i][key] = prediction
-    for (source, views), predictions in zip(person, results):
+    for (source, views, _), predictions in zip(person, results):
         keys = sorted(views, key=lambda key: (int(key[0][2:]), key[1] != "phase"))
         seen = [recording for _, recording in views.values()]
         recording = next((r for r in seen if r.time is not None), seen[0]).replace(
@@ -213,7 +220,7 @@ def analyse(
             except InputError as error:
                 on_error(source, error)
         # Several faces or inputs in one table are several people, unless the user says otherwise.
-        together = sources[0].subject and not any(".face" in next(iter(views.values()))[1].name for _, views in read)
+        together = sources[0].subject and not any(entry.among_faces for entry in read)
         neutrals = None
         for person in [read] if together and read else [[entry] for entry in read]:
             try:
@@ -221,4 +228,4 @@ def analyse(
                     neutrals = [entry for source in neutral_sources(sources) for entry in _read(source, models)]
                 yield from _finish(person, neutrals)
             except InputError as error:
-                on_error(person[0][0], error)
+                on_error(person[0].source, error)

@@ -17,10 +17,33 @@ TESTS = Path(__file__).parent
 FOUR_DEVICES = """
 import sys, jax, numpy as np, jaxau
 from helpers import KEY, traces
+from jaxau.core import threads
 assert jax.device_count() == 4
+assert len(set(threads.map_jobs(lambda _: jax.numpy.ones(1).device, range(8), 1))) == 4
 result = jaxau.cross_validate(KEY, jaxau.kcorf.Config(), traces(5))  # five jobs: two waves
 _, info = jaxau.kcorf.fit(KEY, jaxau.kcorf.Config(), traces(4), "AU12")  # one job: the penalties are shared out
-np.savez(sys.argv[1], probabilities=[o.prediction.probabilities for o in result.outcomes], f1=info.validation_f1)
+np.savez(
+    sys.argv[1],
+    probabilities=[o.prediction.probabilities for o in result.outcomes],
+    f1=info.validation_f1,
+    intensities=jaxau.cross_validate(KEY, jaxau.hpls.Config(), traces(5)).predictions.predicted,
+)
+"""
+TWO_HOSTS = """
+import sys, jax, numpy as np, pytest, jaxau
+address, rank, out = sys.argv[1], int(sys.argv[-1]), sys.argv[2]
+jax.distributed.initialize(address, 2, rank, coordinator_bind_address=address, cluster_detection_method="deactivate")
+from helpers import KEY, traces
+fit_job, fitted = jaxau.hpls.Config.fit_job, []
+jaxau.hpls.Config.fit_job = lambda *arguments: fitted.append(1) or fit_job(*arguments)
+trees, machines = (jaxau.cross_validate(KEY, m.Config(), traces(5)) for m in (jaxau.hpls, jaxau.svm_hmm))
+assert len(fitted) == 3 - rank
+assert len(trees.infos["model", "AU12"][1].method.rows[0]) == 960
+flat = [r.replace(labels={"AU12_intensity": np.ones(len(r))}) for r in traces(5)]
+with pytest.raises(jaxau.InputError, match="1 distinct intensity"):  # only the second fold, on host 1, is refused
+    jaxau.cross_validate(KEY, jaxau.hpls.Config(), jaxau.Dataset([flat[0], traces(2).recordings[1], *flat[2:]]))
+phases = [o.prediction.values for o in machines.outcomes]
+np.savez(f"{out}/{rank}.npz", intensities=trees.predictions.predicted, phases=phases)
 """
 
 
@@ -38,6 +61,22 @@ def one_device():
     return jaxau.cross_validate(KEY, jaxau.kcorf.Config(), traces(5))
 
 
+def intensities():
+    return jaxau.cross_validate(KEY, jaxau.hpls.Config(), traces(5)).predictions.predicted
+
+
+def on_two_hosts(command):
+    """Run `command(address)` twice on loopback, with the rank as its last argument."""
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        address = f"127.0.0.1:{spare.getsockname()[1]}"
+    hosts = [subprocess.Popen([sys.executable, *command(address), rank], env=environment(1)) for rank in "01"]
+    try:
+        assert [host.wait(600) for host in hosts] == [0, 0]
+    finally:
+        for host in hosts:
+            host.kill()
+
+
 def test_four_devices(tmp_path):
     subprocess.run(
         [sys.executable, "-c", FOUR_DEVICES, tmp_path / "out.npz"], env=environment(4), check=True, timeout=600
@@ -49,32 +88,24 @@ def test_four_devices(tmp_path):
         np.testing.assert_allclose(
             found["f1"], jaxau.kcorf.fit(KEY, jaxau.kcorf.Config(), traces(4), "AU12")[1].validation_f1, atol=0.02
         )
+        np.testing.assert_allclose(found["intensities"], intensities(), atol=2e-3)
 
 
 def test_two_hosts(tmp_path):
-    manifest = write_tables(tmp_path, traces(5))
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        address = f"127.0.0.1:{spare.getsockname()[1]}"
-    command = [
-        sys.executable,
-        TESTS.parent / "experiments" / "cluster.py",
-        manifest,
-        "--coordinator",
-        address,
-        "--hosts",
-        "2",
-        "--out",
-        tmp_path / "out",
-    ]
-    hosts = [subprocess.Popen([*command, "--rank", rank], env=environment(1)) for rank in "01"]
-    try:
-        assert [host.wait(600) for host in hosts] == [0, 0]
-    finally:
-        for host in hosts:
-            host.kill()
+    script = [TESTS.parent / "experiments" / "cluster.py", write_tables(tmp_path, traces(5)), "--out", tmp_path / "out"]
+    on_two_hosts(lambda address: [*script, "--coordinator", address, "--hosts", "2", "--rank"])
     assert (
         pd.read_csv(tmp_path / "out" / "predictions.csv").predicted == one_device().predictions.predicted.astype(str)
     ).mean() > 0.995
+
+
+def test_two_hosts_share_out_trees_and_svms_and_both_hear_a_refusal(tmp_path):
+    on_two_hosts(lambda address: ["-c", TWO_HOSTS, address, tmp_path])
+    phases = [o.prediction.values for o in jaxau.cross_validate(KEY, jaxau.svm_hmm.Config(), traces(5)).outcomes]
+    for rank in "01":
+        with np.load(tmp_path / f"{rank}.npz") as found:
+            np.testing.assert_allclose(found["intensities"], intensities(), atol=2e-3)
+            assert (found["phases"] == phases).mean() > 0.995
 
 
 def test_folds_vmapped_in_one_program_agree_with_folds_in_sequence():

@@ -30,7 +30,7 @@ def workshop():
     return scratch, study[0], models
 
 
-def long_recording(name, width, height, repeats):
+def long_recording(name, width, height, repeats, grain=3):
     """The first person on a grainy backdrop, looped without coding it again, with landmarks beside it."""
     scratch, source, _ = workshop()
     rng, folder, scale = np.random.default_rng(0), Path(scratch.name), height // 180
@@ -41,9 +41,9 @@ def long_recording(name, width, height, repeats):
             image = backdrop[:, number : number + width].copy()
             face = Image.fromarray(picture.pixels("rgb24")).resize((160 * scale,) * 2, Image.Resampling.BILINEAR)
             image[: face.height, : face.width] = face
-            yield picture.time, (image + 3 * rng.standard_normal((height, width, 1))).clip(0, 255).astype(np.uint8)
+            yield picture.time, (image + grain * rng.standard_normal((height, width, 1))).clip(0, 255).astype(np.uint8)
 
-    clip, path = folder / f"clip{height}.mp4", folder / f"{name}.mp4"
+    clip, path = folder / f"clip{height}-{grain}.mp4", folder / f"{name}.mp4"
     if not clip.exists():
         jaxau.io.write_video(clip, frames())
     with av.open(str(path), "w") as target:

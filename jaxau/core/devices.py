@@ -9,14 +9,17 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-__all__ = ["LANE_AXIS", "run_jobs"]
+from jaxau.core.arrays import bucket, pad
+from jaxau.core.threads import map_jobs
+
+__all__ = ["LANE_AXIS", "gather_bytes", "run_jobs"]
 
 LANE_AXIS = "lane"
 """The mesh axis whose devices share one job, each taking some of its penalty settings."""
 
 
 @functools.cache
-def _program(function: Callable[..., Any], options: tuple, mesh: Mesh | None) -> Callable[..., Any]:
+def _program(function: Callable[..., Any], options: tuple, mesh: Mesh | None) -> Any:
     if mesh is None:
         return jax.jit(lambda shared, job: function(shared, job, *options))
 
@@ -35,11 +38,14 @@ def run_jobs(
 
     Jobs run a wave at a time, one on each device, and a host builds only those of its own devices.
     Where devices outnumber jobs, several share each: `function` is then passed their number as
-    `lanes`, and splits its work over `LANE_AXIS`. `options` are static.
+    `lanes`, and splits its work over `LANE_AXIS`. `options` are static. A lone CPU takes a few
+    jobs at once, as memory allows.
     """
     if jax.device_count() == 1:
-        for job in jobs:
-            yield jax.device_get(_program(function, options, None)(shared, job()))
+        program = _program(function, options, None)
+        memory = program.lower(shared, jobs[0]()).compile().memory_analysis()
+        size = memory.temp_size_in_bytes + 2 * memory.argument_size_in_bytes
+        yield from map_jobs(lambda job: jax.device_get(program(shared, job())), jobs, size)
         return
     count = jax.device_count()
     lanes = max(n for n in range(1, count + 1) if count % n == 0 and (n == 1 or n * len(jobs) <= count))
@@ -58,3 +64,10 @@ def run_jobs(
         result = multihost_utils.process_allgather(_program(function, options, mesh)(shared, stacked), tiled=True)
         for row in range(len(wave)):
             yield jax.tree.map(functools.partial(np.take, indices=row, axis=0), result)
+
+
+def gather_bytes(own: bytes) -> list[bytes]:
+    """Every host's message, on every host. All hosts must call it together."""
+    sizes = multihost_utils.process_allgather(np.int32(len(own)))
+    rows = multihost_utils.process_allgather(pad(np.frombuffer(own, np.uint8), bucket(int(sizes.max()))))
+    return [row[:size].tobytes() for row, size in zip(rows, sizes)]

@@ -11,6 +11,7 @@ from jax import Array
 from tqdm import tqdm
 
 from jaxau.data import Dataset, InputError, Task, au_name, subject_key
+from jaxau.evaluation import hosts
 from jaxau.evaluation.folds import Folds, assign_folds
 from jaxau.evaluation.result import HEADLINES, MEAN, Outcome, Result
 from jaxau.models.base import Job, Method, Model
@@ -49,7 +50,10 @@ def _job_key(key: Array, au: str, fold: int = 0) -> Array:
 def train(key: Array, config: Method, data: Dataset, au: Aus = None, progress: bool = False) -> list[Model]:
     """A model for each AU, from all the data."""
     jobs = [Job(_job_key(key, name), data.coded(name, config.task), name) for name in chosen_aus(data, config.task, au)]
-    return [model for model, _ in tqdm(config.fit_all(jobs), "training", len(jobs), disable=None if progress else True)]
+    return [
+        model
+        for model, _ in tqdm(hosts.fit_all(config, jobs), "training", len(jobs), disable=None if progress else True)
+    ]
 
 
 def trials(key: Array, data: Dataset, task: Task, au: Aus = None, folds: Folds = None) -> list[Trial]:
@@ -70,7 +74,7 @@ def trials(key: Array, data: Dataset, task: Task, au: Aus = None, folds: Folds =
 def _run(config: Method, planned: Sequence[Trial], name: str, progress: bool) -> Result:
     outcomes, examples, infos = [], [], {}  # type: ignore[var-annotated]
     fitted = tqdm(
-        config.fit_all([trial.job for trial in planned]), name, len(planned), disable=None if progress else True
+        hosts.fit_all(config, [trial.job for trial in planned]), name, len(planned), disable=None if progress else True
     )
     for (model, info), (job, fold, test) in zip(fitted, planned):
         infos.setdefault((name, job.au), []).append(info)

@@ -4,7 +4,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -14,24 +14,34 @@ from jaxau.io.files import MOST_TABLE_BYTES, PathLike, atomic, check_size, exist
 _HEADER = "header"
 
 
-def write_store(path: PathLike, header: Any, arrays: Mapping[str, np.ndarray], compress: bool = True) -> None:
-    """Write a NumPy `.npz` archive at exactly `path`, whole or not at all."""
+def write_archive(file: BinaryIO, header: Any, arrays: Mapping[str, np.ndarray], compress: bool) -> None:
+    """Write a NumPy `.npz` archive."""
     members: dict[str, Any] = {_HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays}
+    (np.savez_compressed if compress else np.savez)(file, **members)
+
+
+def read_archive(archive: zipfile.ZipFile) -> tuple[Any, dict[str, np.ndarray]]:
+    """The description and the arrays. Every member's checksum is verified."""
+    members = {}
+    for name in archive.namelist():
+        with archive.open(name) as member:
+            members[name.removesuffix(".npy")] = np.lib.format.read_array(member, allow_pickle=False)
+    return json.loads(members.pop(_HEADER).tobytes()), members
+
+
+def write_store(path: PathLike, header: Any, arrays: Mapping[str, np.ndarray], compress: bool = True) -> None:
+    """Write an archive at exactly `path`, whole or not at all."""
     with atomic(path) as partial, partial.open("wb") as file:
-        (np.savez_compressed if compress else np.savez)(file, **members)
+        write_archive(file, header, arrays, compress)
 
 
 def read_store(path: PathLike) -> tuple[Any, dict[str, np.ndarray]]:
-    """The description and the arrays. Every member's checksum is verified."""
+    """The archive in a file, or a message saying why it cannot be read."""
     path = existing(path)
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
-            members = {}
-            for name in archive.namelist() if size <= MOST_TABLE_BYTES else ():
-                with archive.open(name) as member:
-                    members[name.removesuffix(".npy")] = np.lib.format.read_array(member, allow_pickle=False)
-            header = json.loads(members.pop(_HEADER).tobytes()) if members else None
+            header, members = read_archive(archive) if size <= MOST_TABLE_BYTES else (None, {})
     except (
         zipfile.BadZipFile,
         zlib.error,

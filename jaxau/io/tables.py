@@ -23,6 +23,7 @@ class Table(NamedTuple):
     recording: Recording
     tool: str
     counts_from_one: bool
+    among_faces: bool = False  # the file shows other faces at the same time
 
 
 def is_table(path: Path) -> bool:
@@ -109,4 +110,7 @@ def read_tables(
     if any(number is not None for _, number in found):
         warnings.warn(f"{path} holds several faces; each is read apart. Choose one with --face.", stacklevel=2)
     names = [(part or stem(sheet.path)) + ("" if number is None else f".face{number}") for part, number in found]
-    return [_table(rows, tool, name, fps, holds_labels) for name, rows in zip(names, found.values())]
+    return [
+        _table(rows, tool, name, fps, holds_labels)._replace(among_faces=number is not None)
+        for name, ((_, number), rows) in zip(names, found.items())
+    ]

@@ -100,6 +100,11 @@ class Method(abc.ABC):
     def fit_job(self, job: Job) -> tuple[Model, Any]:
         """A model and its diagnostics."""
 
+    @property
+    def spreads(self) -> bool:
+        """Whether jobs may run in threads, and their results pass between hosts. Of a subclass that is not known."""
+        return type(self).__module__.startswith("jaxau.")
+
     def fit_all(self, jobs: Sequence[Job]) -> Iterator[tuple[Model, Any]]:
         """`fit_job` for each job."""
         return map(self.fit_job, jobs)

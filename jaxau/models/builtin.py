@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxau.data import InputError, Recording, frame_rate, split_au
+from jaxau.data import InputError, Recording, frame_rate, sorted_aus, split_au
 from jaxau.events import event_spans
 from jaxau.features.recipes import Recipe, Table, Traces
 from jaxau.models import base, saving, traces
@@ -151,7 +151,4 @@ def segmenters(recording: Recording, recipe: Recipe | None = None) -> list[Model
         if isinstance(recipe, Traces)
         else dict.fromkeys(columns, _LEAST_BY_TOOL.get(getattr(recipe, "tool", ""), 0))
     )
-    return [
-        Model(au, "phase", recipe, (1,), (columns[au],), None, least[au])
-        for au in sorted(columns, key=lambda au: int(au[2:]))
-    ]
+    return [Model(au, "phase", recipe, (1,), (columns[au],), None, least[au]) for au in sorted_aus(columns)]

@@ -1,6 +1,7 @@
 """The SVM-HMM hybrid (Valstar and Pantic): a frame classifier, smoothed by a hidden Markov model."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
@@ -10,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxau.core import chain, kernels
+from jaxau.core import chain, kernels, threads
 from jaxau.core.arrays import bucket, map_blocks, precise, sample_evenly
 from jaxau.data import PHASES, Recording, Task
 from jaxau.models import base
@@ -57,8 +58,12 @@ class Model(base.Model):
     log_prior: np.ndarray
     log_transition: np.ndarray
 
+    @functools.cached_property
+    def _encoder(self) -> Any:
+        return inputs.compiled(self.encoder)
+
     def encode(self, features: np.ndarray) -> Array:
-        return inputs.compiled(self.encoder)(features)
+        return self._encoder(features)
 
     def label(self, x: np.ndarray, link: np.ndarray, evidence: np.ndarray) -> tuple[Any, Any]:
         """States (N,) and their probabilities (N, S), from calibrated features."""
@@ -127,11 +132,18 @@ class Config(base.Method):
         scored = svm.classes_[-len(logistic.intercept_) :]  # with two classes, only the second has a score
         intercepts[svm.classes_] = 0
         weights[:, scored], intercepts[scored] = dual @ logistic.coef_.T, logistic.intercept_
-        return Machine(*(jnp.asarray(part, jnp.float32) for part in (bases, width, weights, intercepts)))
+        return Machine(*(np.asarray(part, np.float32) for part in (bases, width, weights, intercepts)))  # type: ignore[arg-type]
 
     def fit_all(self, jobs: Sequence[base.Job]) -> Iterator[tuple[Model, Any]]:
         plans = [problems.plan(self.front, job) for job in jobs]
-        return (self._fit(plan, plan.problem(*problems.common_shape(plans))) for plan in plans)
+        shape = problems.common_shape(plans)
+
+        def fit_plan(plan: problems.Plan) -> tuple[Model, Any]:
+            return self._fit(plan, plan.problem(*shape))
+
+        # Some copies of the features and of their context, and libsvm's cache.
+        size = 4 * shape[0] * (4 * jobs[0].data.recordings[0].features[0].size + 2000) + 4e8
+        return threads.map_jobs(fit_plan, plans, size) if self.spreads else map(fit_plan, plans)
 
     def fit_job(self, job: base.Job) -> tuple[Model, Any]:
         return next(self.fit_all([job]))
@@ -139,6 +151,7 @@ class Config(base.Method):
     def _fit(self, plan: problems.Plan, problem: arrays.Problem) -> tuple[Model, dict[str, Any]]:
         encoder, front, z = _encode_training(self.front, problem, problems.promises([plan]).narrow)
         link, people = problem.frames.link, problem.frames.people
+        encoder, front = jax.device_get((encoder, front))
         unfitted = Model(*base.described(plan.job, "phase"), plan.rate, encoder, front, None, np.zeros(0), np.zeros(0))
         frames = map(
             np.asarray, (_apply(front, z, link, people), problem.labels, problem.validation, link, people.usable)

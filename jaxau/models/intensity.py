@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 import jax
@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxau.core import calibration
+from jaxau.core import calibration, threads
 from jaxau.core.arrays import bucket, precise, static
 from jaxau.data import InputError, Recording, Task
 from jaxau.models import base, linear
 from jaxau.models.frames import join, people_of, unpack
-from jaxau.models.samples import Samples
+from jaxau.models.samples import Samples, working_bytes
 from jaxau.models.splits import inner_folds
 
 
@@ -150,6 +150,13 @@ class Config(base.Method):
     @abc.abstractmethod
     def regress(self, key: Array, x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[Any, Any]:
         """A `Regressor` and its diagnostics, from z-scored rows (N, D), targets and inner folds 0-4."""
+
+    def fit_all(self, jobs: Sequence[base.Job]) -> Iterator[tuple[Model, Info]]:
+        return (
+            threads.map_jobs(self.fit_job, jobs, max(map(working_bytes, jobs)))
+            if self.spreads
+            else map(self.fit_job, jobs)
+        )
 
     def fit_job(self, job: base.Job) -> tuple[Model, Info]:
         samples = Samples(job, self.zeros)

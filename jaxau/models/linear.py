@@ -83,7 +83,8 @@ def pcr_node(x: Array, y: Array, fold: Array, most: int) -> Node:
             rotations, rotations @ centre, scores, lengths, (scores @ jnp.where(mask, y - mean, 0))[:, None], mean[None]
         )
 
-    return _chosen(*pls.out_of_fold(fit_on, fold, INNER_FOLDS), y, fold)
+    in_turn = jax.custom_batching.sequential_vmap(fit_on)  # see `core.threads` on batched decompositions
+    return _chosen(*pls.out_of_fold(in_turn, fold, INNER_FOLDS), y, fold)
 
 
 def padded(x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[Array, Array, Array]:

@@ -23,6 +23,11 @@ def _moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.divide(1, deviation, out=np.zeros(len(mean), np.float32), where=deviation > 1e-6 * np.abs(mean))
 
 
+def working_bytes(job: Job) -> float:
+    """About the most memory that a job takes: six copies of its rows, and room for a kernel."""
+    return 6 * 4 * min(sum(r.features.size for r in job.data), MOST_VALUES) + 2e8
+
+
 class Samples:
     """The training rows of one job."""
 

@@ -1,6 +1,8 @@
 """Model files: named arrays, a format version and the feature recipe. No pickle, no code."""
 
 import dataclasses
+import io
+import zipfile
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,11 +13,11 @@ from jaxau.core import calibration, field
 from jaxau.data import InputError
 from jaxau.features import align, recipes
 from jaxau.io.files import PathLike
-from jaxau.io.store import read_store, write_store
+from jaxau.io.store import read_archive, read_store, write_archive, write_store
 from jaxau.models import base, corf, hpls, hybrid, intensity, linear, rbf_pls
 from jaxau.models.corf import inputs
 
-__all__ = ["FORMAT", "load", "save"]
+__all__ = ["FORMAT", "from_bytes", "load", "save", "to_bytes"]
 
 FORMAT = 1
 """Raise it, and migrate older files in `load`, whenever a type below changes its fields or meaning."""
@@ -45,7 +47,14 @@ _TYPES: dict[str, type] = {
     "traces": recipes.Traces,
     "table": recipes.Table,
 }
+_TYPES |= {"intensity.info": intensity.Info, "growth": hpls.Growth, "dict": dict}  # pass between hosts, never saved
 _TAGS = {kind: tag for tag, kind in _TYPES.items()}
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    if dataclasses.is_dataclass(value):
+        return {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+    return value if isinstance(value, dict) else value._asdict()
 
 
 def _describe(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
@@ -53,11 +62,8 @@ def _describe(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
         arrays[name] = np.asarray(value)
         return {"array": name}
     if type(value) in _TAGS:
-        names = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value)]
-        return {
-            "type": _TAGS[type(value)],
-            "fields": {n: _describe(getattr(value, n), f"{name}.{n}", arrays) for n in names},
-        }
+        fields = {n: _describe(item, f"{name}.{n}", arrays) for n, item in _fields(value).items()}
+        return {"type": _TAGS[type(value)], "fields": fields}
     if type(value) in (tuple, list):
         return [_describe(item, f"{name}.{i}", arrays) for i, item in enumerate(value)]
     if value is None or isinstance(value, bool | int | float | str):
@@ -73,6 +79,20 @@ def _build(description: Any, arrays: dict[str, np.ndarray]) -> Any:
     if "array" in description:
         return arrays[description["array"]]
     return _TYPES[description["type"]](**{n: _build(item, arrays) for n, item in description["fields"].items()})
+
+
+def to_bytes(value: Any) -> bytes:
+    """Models and their diagnostics as a message for another host."""
+    arrays: dict[str, np.ndarray] = {}
+    with io.BytesIO() as buffer:
+        write_archive(buffer, _describe(value, "value", arrays), arrays, compress=False)
+        return buffer.getvalue()
+
+
+def from_bytes(message: bytes) -> Any:
+    """Inverse of `to_bytes`, but lists come back as tuples."""
+    with zipfile.ZipFile(io.BytesIO(message)) as archive:
+        return _build(*read_archive(archive))
 
 
 def save(path: PathLike, models: base.Model | Sequence[base.Model]) -> None:
