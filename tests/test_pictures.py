@@ -12,6 +12,7 @@ from PIL import Image
 import jaxau
 from jaxau import InputError
 from jaxau.features import LBP, Gabor, geometry, pictures
+from jaxau.features.align import align
 from jaxau.io import Source, cache, read_pictures, video, write_video
 from jaxau.io.video import Picture
 from jaxau.tracking import networks, track, weights
@@ -62,6 +63,27 @@ def test_a_phone_video_is_upright_with_true_times(tmp_path):
             and analysis.recording.face.all()
             and analysis.events.empty
         )
+
+
+@pytest.mark.parametrize(
+    ("layout", "colour_range", "matrix"),
+    [("yuv420p", 0, 2), ("yuv420p", 1, 6), ("yuv420p", 1, 1), ("yuv420p", 2, 5), ("gray", 0, 2)],
+)
+def test_stretching_only_the_faces_window_changes_no_crop(layout, colour_range, matrix, tmp_path):
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", width=210, height=90, pix_fmt=layout)
+        stream.codec_context.color_range, stream.codec_context.colorspace = colour_range, matrix
+        frame = av.VideoFrame(210, 90, layout)
+        frame.color_range, frame.colorspace = colour_range, matrix
+        for plane in frame.planes:
+            plane.update(np.random.default_rng(0).bytes(plane.buffer_size))
+        container.mux(stream.encode(frame) + stream.encode())
+    (picture,) = read_pictures(tmp_path / "a.mkv", 90)
+    (codes, levels), points = picture.grey(), np.array([[25.0, 80], [65, 84], [44, 130]])
+    assert (levels is not None) == (layout == "yuv420p" and colour_range != 2 and matrix != 1)
+    np.testing.assert_array_equal(
+        align(codes, points, LBP().crop, levels), align(picture.pixels("gray"), points, LBP().crop)
+    )
 
 
 @pytest.mark.parametrize(("name", "options"), [("a.mp4", {}), ("a.mp4", {"movflags": "faststart"}), ("a.mkv", {})])

@@ -68,17 +68,16 @@ def decode(path, each=lambda number: None):
 
 
 def video_720p():
-    source, (_, first, models) = long_recording("hd", 1280, 720, 8), workshop()
-    ours, theirs = timed(lambda: next(jaxau.analyse([source], models)).frames, 3), timed(lambda: decode(source.path), 3)
-    same = (ours.result.AU12_phase.to_numpy() == np.tile(pd.read_csv(first.labels).AU12_phase, 8)).mean()
-    megabits = source.path.stat().st_size * 8e-6 / 80
-    yield within(
-        f"720p H.264 at {megabits:.0f} Mbit/s with landmarks to phases, 2,000 frames",
-        ours,
-        "decoding alone",
-        theirs.warm,
-        f"{same:.0%} of phases right",
-    )
+    _, first, models = workshop()
+    for grain in (3, 0):  # a clean picture decodes faster, which leaves less time for the rest
+        source = long_recording(f"hd{grain}", 1280, 720, 8, grain)
+        ours = timed(lambda s=source: next(jaxau.analyse([s], models)).frames, 3)
+        theirs = timed(functools.partial(decode, source.path), 3)
+        same = (ours.result.AU12_phase.to_numpy() == np.tile(pd.read_csv(first.labels).AU12_phase, 8)).mean()
+        work = (
+            f"720p H.264 at {source.path.stat().st_size * 8e-6 / 80:.1f} Mbit/s with landmarks to phases, 2,000 frames"
+        )
+        yield within(work, ours, "decoding alone", theirs.warm, f"{same:.0%} of phases right")
 
 
 def long_video():

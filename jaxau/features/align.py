@@ -36,8 +36,8 @@ def transform(crop: Crop, points: np.ndarray) -> np.ndarray:
     return np.linalg.solve(np.column_stack([targets, np.ones(3)]), points).T
 
 
-def align(image: np.ndarray, points: np.ndarray, crop: Crop) -> np.ndarray:
-    """The aligned float32 crop of a grey image. A large face is averaged down, not aliased."""
+def align(image: np.ndarray, points: np.ndarray, crop: Crop, levels: list[int] | None = None) -> np.ndarray:
+    """The aligned float32 crop of a grey image, or of bytes that index `levels`. A large face is averaged down."""
     matrix = transform(crop, points)
     corners = matrix @ np.array([[-1, -1, crop.width, crop.width], [-1, crop.height] * 2, [1] * 4])
     factor = max(int(math.sqrt(abs(np.linalg.det(matrix[:, :2])))), 1)
@@ -45,9 +45,12 @@ def align(image: np.ndarray, points: np.ndarray, crop: Crop) -> np.ndarray:
     high = np.ceil(corners.max(1)).astype(int) + factor + 1
     size = np.array(image.shape[::-1])
     start, stop = np.clip(low, 0, size - 1), np.clip(high, 1, size)
-    window = Image.fromarray(image[start[1] : stop[1], start[0] : stop[0]].astype(np.float32)).reduce(factor)
+    part = image[start[1] : stop[1], start[0] : stop[0]]
+    window = Image.fromarray(part.astype(np.float32)) if levels is None else Image.fromarray(part).point(levels, "F")
     # Pillow puts pixel centres at halves.
     shift = matrix[:, 2] - start + 0.5 - matrix[:, :2].sum(1) / 2
     data = (np.column_stack([matrix[:, :2], shift]) / factor).ravel().tolist()
-    warped = window.transform((crop.width, crop.height), Image.Transform.AFFINE, data, Image.Resampling.BILINEAR)
+    warped = window.reduce(factor).transform(
+        (crop.width, crop.height), Image.Transform.AFFINE, data, Image.Resampling.BILINEAR
+    )
     return np.asarray(warped)

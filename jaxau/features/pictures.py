@@ -95,12 +95,12 @@ def aligned_features(
         crops = [np.zeros((BATCH, *total.shape), np.float32) for total in sums]
         start = len(face)
         for row, picture in enumerate(itertools.islice(pictures, BATCH)):
-            image = picture.pixels("gray")
+            image, levels = picture.grey()
             points = points_at(marks, len(face), image.shape)
             time.append(np.nan if picture.time is None else picture.time)
             face.append(points is not None)
             for recipe, batch in zip(reducers, crops) if points is not None else ():
-                batch[row] = align(image, points, recipe.crop)  # type: ignore[arg-type]
+                batch[row] = align(image, points, recipe.crop, levels)  # type: ignore[arg-type]
         count = len(face) - start
         if not count:
             break

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -18,6 +19,8 @@ from jaxau.io.files import existing
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 MOST_PIXELS = 80_000_000
+_LUMA_LEVELS = [min(max(round((code - 16) * 255 / 219), 0), 255) for code in range(256)]
+_BT601 = (2, 5, 6)  # FFmpeg's matrices whose luma is grey as images have it; 2 is none given
 T = TypeVar("T")
 
 
@@ -27,6 +30,14 @@ class Picture:
 
     time: float | None
     pixels: Callable[[str], np.ndarray]
+    luma: Callable[[], np.ndarray] | None = None  # grey as the decoder gives it, where that is from 16 to 235
+
+    def grey(self) -> tuple[np.ndarray, list[int] | None]:
+        """The grey image as codes, and each code's level if it is not the code itself.
+
+        Stretching a whole frame's range can cost as much as decoding it, and a face needs only its window.
+        """
+        return (self.pixels("gray"), None) if self.luma is None else (self.luma(), _LUMA_LEVELS)
 
 
 def is_video(path: Path) -> bool:
@@ -106,10 +117,17 @@ def _decoded(path: Path, turns: int) -> Iterator[Picture]:
     import av
 
     count, packets, time, converter = 0, 0, -np.inf, av.video.reformatter.VideoReformatter()
+    full = av.video.reformatter.ColorRange.JPEG
 
     def picture(frame: Any, time: float) -> Picture:
         quarter = turns + round(frame.rotation / 90)
-        return Picture(time, lambda mode: np.rot90(converter.reformat(frame, format=mode).to_ndarray(), quarter))
+
+        def pixels(mode: str, **options: Any) -> np.ndarray:
+            return np.rot90(converter.reformat(frame, format=mode, **options).to_ndarray(), quarter)
+
+        limited = frame.format.name == "yuv420p" and frame.color_range != full and frame.colorspace in _BT601
+        luma = functools.partial(pixels, "gray", src_color_range=full, dst_color_range=full)
+        return Picture(time, pixels, luma if limited else None)
 
     try:
         # Only local files: a playlist must not make the decoder open the network.
