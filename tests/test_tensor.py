@@ -1,5 +1,6 @@
 """The CHI tensor's tangents, against the dense product that they stand in for."""
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -42,7 +43,9 @@ def test_a_tangent_has_the_scores_value_and_slope(room, monkeypatch):
         return near(params)[0]
 
     np.testing.assert_allclose(local(anchor), exact(anchor), atol=1e-3)
-    np.testing.assert_allclose(*(jax.jvp(f, (anchor,), (step,)) for f in (tangent, exact)), atol=1e-3)
+    np.testing.assert_allclose(tangent(anchor), exact(anchor), atol=1e-3)
+    pull = rng.normal(size=exact(anchor).shape).astype(np.float32)
+    chex.assert_trees_all_close(*(jax.vjp(f, anchor)[1](pull) for f in (tangent, exact)), atol=1e-2)
     for far in (
         anchor._replace(weights=step.weights),
         anchor._replace(weights=3 * anchor.weights, regions=step.regions),

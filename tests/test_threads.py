@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import threadpoolctl
 from helpers import KEY, histogram_data, traces
 
 import jaxau
@@ -29,6 +30,15 @@ def test_jobs_overlap_but_keep_their_order_and_precision(three_cores, x64):
         return number, jnp.ones(1).dtype
 
     assert list(threads.map_jobs(job, range(9), 1)) == [(number, np.float64) for number in range(9)]
+
+
+def test_blas_has_one_thread_inside_jobs_and_its_own_number_after(three_cores):
+    def counts(_=None):
+        return {pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpoolctl.threadpool_limits(2):
+        assert list(threads.map_jobs(counts, range(7), 1)) == [{1}] * 7
+        assert counts() == {2}
 
 
 def test_large_jobs_run_one_at_a_time(three_cores):

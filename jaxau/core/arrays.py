@@ -25,6 +25,15 @@ def precise(function: Callable[P, T]) -> Callable[P, T]:
     return wrapped
 
 
+def product(left: Array, right: Array) -> Array:
+    """`left @ right` in full precision, for a matrix with a vector in a hot loop.
+
+    A CPU has no other precision, and is not asked: JAX 0.12 would then use a plain loop, twenty times slower.
+    """
+    cpu, other = (functools.partial(jnp.matmul, precision=precision) for precision in ("default", "highest"))
+    return jax.lax.platform_dependent(left, right, cpu=cpu, default=other)
+
+
 def static(default: Any = dataclasses.MISSING) -> Any:
     """A dataclass field that decides shapes or control flow, so JAX does not trace it."""
     return dataclasses.field(default=default, metadata={"static": True})

@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxau.core.arrays import map_blocks, precise
+from jaxau.core.arrays import map_blocks, precise, product
 
 __all__ = ["chi", "chi_heads", "chi_score", "chi_table", "intersection", "linear", "rbf", "region_intersections"]
 
@@ -13,6 +13,8 @@ __all__ = ["chi", "chi_heads", "chi_score", "chi_table", "intersection", "linear
 @precise
 def linear(x: Array, bases: Array) -> Array:
     """Inner products of (N, D) with (M, D)."""
+    if len(x) == 1:
+        return product(bases, x[0])[None]
     return jnp.einsum("nd,md->nm", x, bases)  # no transpose, which the gradient would copy
 
 

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxau.core.arrays import masked_mean, precise
+from jaxau.core.arrays import masked_mean, precise, product
 from jaxau.core.subspace import row_factor
 
 __all__ = ["Fit", "coefficients", "cross_validate", "fit", "fit_kernel", "out_of_fold", "predictions"]
@@ -51,12 +51,10 @@ def _components(
         offset, rotation = masked_mean(score, mask), weight
         score -= offset
         for _ in range(2):  # the second pass removes what rounding left of the first
-            overlap = done.scores @ jnp.where(mask, score, 0)
-            score, rotation, offset = (
-                score - overlap @ done.scores,
-                rotation - overlap @ done.rotations,
-                offset - overlap @ done.offsets,
-            )
+            overlap = product(done.scores, jnp.where(mask, score, 0))
+            score -= product(overlap, done.scores)
+            rotation -= product(overlap, done.rotations)
+            offset -= overlap @ done.offsets
         length = jnp.linalg.norm(jnp.where(mask, score, 0))
         alive = (length > floor) & ((a == 0) | (done.lengths[a - 1] > 0))
         scale = jnp.where(alive, 1 / jnp.where(alive, length, 1), 0)
@@ -96,7 +94,7 @@ def fit(x: Array, y: Array, num_components: int, mask: Array | None = None) -> F
     def direction(residual: Array, earlier: Array) -> tuple[Array, Array]:
         cross = residual.T @ x
         weight = _unit(_mix(cross @ cross.T) @ cross)
-        weight = _unit(weight - (earlier @ weight) @ earlier)
+        weight = _unit(weight - product(product(earlier, weight), earlier))
         return weight, x @ weight
 
     result = _components(direction, x.shape[1], floor, y.astype(x.dtype), mask, num_components)

@@ -73,9 +73,9 @@ def row_factor(x: Array, mask: Array) -> tuple[Array, Array]:
     Its rows have the same distances as the masked rows of `x`, so any centred linear fit is the
     same on both. Weights w on it are `x.T @ solve(factor.T, w)` on `x`.
     """
-    top, bottom = x[: len(x) // 2], x[len(x) // 2 :]
-    lower = bottom @ x.T  # the upper right quarter mirrors the lower left
-    gram = jnp.block([[top @ top.T, lower[:, : len(top)].T], [lower]])
+    parts = jnp.array_split(x, 4)
+    lower = {(i, j): parts[i] @ parts[j].T for i in range(4) for j in range(i + 1)}  # the rest mirrors these
+    gram = jnp.block([[lower[i, j] if j <= i else lower[j, i].T for j in range(4)] for i in range(4)])
     typical = masked_mean(jnp.diag(gram), mask)
     # A constant feature makes centred data full rank, and is centred away again by the fit.
     both = mask[:, None] & mask[None]

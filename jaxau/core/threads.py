@@ -5,18 +5,23 @@ waits on its own thread pool from inside that pool, and two such programs hang.
 """
 
 import collections
+import contextlib
+import functools
+import importlib
 import itertools
 import queue
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import jax
 import joblib
+from threadpoolctl import ThreadpoolController
 
 from jaxau.core.arrays import on_accelerator
 
-__all__ = ["map_jobs"]
+__all__ = ["map_jobs", "one_blas_thread"]
 
 ROOM = 4e9
 """Bytes that the jobs on one CPU may take together. A job larger than half of this runs alone."""
@@ -24,6 +29,34 @@ ROOM = 4e9
 _MOST_ON_CPU = 4  # XLA spreads each job's larger products over the cores already
 J = TypeVar("J")
 T = TypeVar("T")
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    importlib.import_module("scipy.linalg")  # JAX's decompositions use its BLAS, and only a loaded one is found
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _OneBlasThread(contextlib.ContextDecorator):
+    """Holds BLAS to one thread while any thread is inside. Its idle threads spin, on the cores that XLA needs."""
+
+    def __init__(self) -> None:
+        self.lock, self.inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.inside:
+                self.limit = _blas().limit(limits=1)
+            self.inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.inside -= 1
+            if not self.inside:
+                self.limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 def _places(job_bytes: float) -> list[Any]:
@@ -36,7 +69,7 @@ def _places(job_bytes: float) -> list[Any]:
 
 def map_jobs(function: Callable[[J], T], jobs: Sequence[J], job_bytes: float) -> Iterator[T]:
     """Yield `function(job)` in order, each job taking about `job_bytes`. Only a few run ahead of the reader."""
-    places = _places(job_bytes)[: len(jobs)]
+    function, places = one_blas_thread(function), _places(job_bytes)[: len(jobs)]
     if len(places) < 2:
         yield from map(function, jobs)
         return

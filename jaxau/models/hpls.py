@@ -12,6 +12,7 @@ from jax import Array, lax
 
 from jaxau.core import cluster, subspace
 from jaxau.core.arrays import bucket, pad, precise, static
+from jaxau.core.threads import one_blas_thread
 from jaxau.data import InputError
 from jaxau.models import intensity, linear
 from jaxau.models.base import fit, predict
@@ -145,6 +146,7 @@ class Config(intensity.Config):
     def spreads(self) -> bool:
         return super().spreads and self.regressor in (pls_node, pcr_node)
 
+    @one_blas_thread
     def regress(self, key: Array, x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[Tree, Growth]:
         if self.num_groups < 2 or self.threshold <= 0 or self.max_components < 2:
             raise InputError("hPLS needs num_groups and max_components of at least 2, and a threshold above 0.")
@@ -189,7 +191,7 @@ class Config(intensity.Config):
             pad(np.array(part), size) for part in zip(*((n.node.weights, n.node.intercepts, n.centres) for n in nodes))
         )
         if factor is not None:
-            weights, intercepts = _unfactor(features, factor, weights, intercepts, folds >= 0)
+            weights, intercepts = jax.device_get(_unfactor(features, factor, weights, intercepts, folds >= 0))
         arrays: list[Any] = [weights, intercepts, centres, pad(np.array(children, np.int32), size, -1)]
         return Tree(*arrays), Growth(
             [n.rows for n in nodes], [int(n.node.components) for n in nodes], [n.latent for n in nodes]

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxau.core import field, kernels
-from jaxau.core.arrays import precise
+from jaxau.core.arrays import precise, product
 from jaxau.core.field import Params
 
 MOST_BYTES = 2**30
@@ -42,6 +42,15 @@ def _by_blocks(function: Callable[[Array], Array], size: int) -> Array:
         lambda i, done: lax.dynamic_update_slice_in_dim(done, function(i), i * _BLOCK, 1),
         jnp.zeros((len(one), count * _BLOCK), one.dtype),
     )
+
+
+@jax.custom_vjp
+def _weigh(mix: Array, rows: Array) -> Array:
+    """`mix @ rows` for constant rows. The gradient has them on the left, where they are read without a copy."""
+    return product(mix, rows)
+
+
+_weigh.defvjp(lambda mix, rows: (product(mix, rows), rows), lambda rows, pull: (product(rows, pull.T).T, None))
 
 
 def lanes_at_once(start: Params, size: int) -> int:
@@ -77,7 +86,7 @@ def projector(block: Callable[[Array], Array], centre: Array, basis: Array, size
             shares = jax.nn.softmax(params.regions)
             along, kept = (params.weights * old).sum(1) / ((old**2).sum(1) + 1e-12), shares @ beta / (beta @ beta)
             across = params.weights - along[:, None] * old
-            heads = jnp.hstack([kept * across @ basis.T, jnp.kron(jnp.diag(along), shares[None])]) @ rows
+            heads = _weigh(jnp.hstack([kept * across @ basis.T, jnp.kron(jnp.diag(along), shares[None])]), rows)
             turned = (across**2).sum() / ((old**2).sum() + 1e-12)
             return heads[:, :size], turned * ((shares - kept * beta) ** 2).sum() / (beta @ beta)
 
