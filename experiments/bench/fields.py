@@ -12,7 +12,7 @@ from sklearn.metrics import f1_score
 
 import jaxau
 from bench import numpy_kcorf
-from bench.timing import Timed, at_best_threads, faster, timed, within
+from bench.timing import Timed, at_best_spread, faster, timed, within
 from jaxau.core import chain, field, kernels
 from jaxau.core.lbfgs import LBFGS
 
@@ -157,20 +157,20 @@ def sweep():
     one = config.replace(**{name: grid[1:2] for name, grid in grids.items()})
     ours, single = (timed(lambda c=c: jaxau.cross_validate(KEY(), c, data).scores.f1[0], 1) for c in (config, one))
 
-    # The peer runs one fold and three settings; the rest is scaled up.
+    # The peer runs one fold and four settings; the rest is scaled up.
     job, _, test = jaxau.evaluation.trials(KEY(), data, "phase")[0]
     x, labels = stacked(r for r in job.data if r.subject not in job.validation)
     rng = np.random.default_rng(0)
     bases = x[np.concatenate([rng.choice(np.flatnonzero(labels == state), 75, replace=False) for state in range(4)])]
     tensor_of = jax.jit(lambda rows: kernels.region_intersections(rows, bases, narrow=True).astype(jnp.float32))
     tensor, (test_x, test_labels) = np.asarray(tensor_of(x)), stacked(test)
-    fold, settings = timed(lambda: numpy_kcorf.Fold(tensor, labels), 0), list(itertools.product(*grids.values()))[::13]
-    theirs = at_best_threads(lambda: [fold.result.train(setting, config.steps) for setting in settings], 0)
+    fold, settings = timed(lambda: numpy_kcorf.Fold(tensor, labels), 0), list(itertools.product(*grids.values()))[::8]
+    theirs = at_best_spread(lambda each: list(each(lambda s: fold.result.train(s, config.steps), settings)), 0)
     paths = [fold.result.predict(found, np.asarray(tensor_of(test_x))) for found in theirs.result]
     scores = [f1_score(test_labels.ravel(), path.ravel(), average="macro") for path in paths]
     agreement = f"F1 {ours.result:.3f} against {min(scores):.3f} to {max(scores):.3f}"
     work = "Cross-validating Lap-KCORF, 5 folds, 27 settings"
-    yield faster(work, ours, "NumPy + SciPy, kernel given", 5 * (fold.warm + 9 * theirs.warm), agreement)
+    yield faster(work, ours, "NumPy + SciPy, kernel given", 5 * (fold.warm + 27 / 4 * theirs.warm), agreement)
     yield within(work, ours, "one setting", single.warm, f"F1 {ours.result:.3f} against {single.result:.3f}")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 
 import jaxau
-from bench.timing import at_best_threads, faster, peak_megabytes, show, timed
+from bench.timing import at_best_spread, at_best_threads, faster, peak_megabytes, show, side_by_side, timed
 from jaxau.core import cluster
 from jaxau.core import pls as core_pls
 from jaxau.evaluation.metrics import pcc
@@ -103,8 +103,11 @@ def nested_hpls():
     def theirs(x, y, test):
         return np.divide(*ikpls_branches(x, y, np.arange(len(y)) % 5, test, len(y)))
 
-    mine = timed(lambda: out_of_fold(ours, x, y, outer)[0], 3)
-    peer = at_best_threads(lambda: out_of_fold(theirs, x.astype(float), y, outer)[0], 0)
+    def nested(fit_predict, x, each):
+        return np.concatenate(list(each(lambda k: fit_predict(x[outer != k], y[outer != k], x[outer == k]), range(10))))
+
+    mine = timed(lambda: nested(ours, x, side_by_side))  # as `cross_validate` runs its folds
+    peer = at_best_spread(functools.partial(nested, theirs, x.astype(float)), 1)
     agreement = f"PCC {pcc(y, mine.result):.4f} against {pcc(y, peer.result):.4f}"
     yield faster("Nested hPLS, 10 x 5 folds, 400 x 7,200", mine, "the same on ikpls", peer.warm, agreement)
 

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import jax
 from threadpoolctl import threadpool_limits
 
+from jaxau.core import threads
+
 
 class Timed(NamedTuple):
     """Seconds of the first call, with compilation, and of the best later one."""
@@ -30,10 +32,20 @@ def timed(function, repeats=5):
 def at_best_threads(function, repeats=2):
     """A peer at whichever of one thread and all cores is faster."""
     runs = []
-    for threads in {1, os.cpu_count()}:
-        with threadpool_limits(threads):
+    for count in {1, os.cpu_count()}:
+        with threadpool_limits(count):
             runs.append(timed(function, repeats))
     return min(runs, key=lambda run: run.warm)
+
+
+def at_best_spread(function, repeats):
+    """A peer, given a `map` for its jobs: in turn at its best thread count, or side by side as ours run."""
+    together = timed(lambda: function(side_by_side), repeats)
+    return min(at_best_threads(lambda: function(map), repeats), together, key=lambda run: run.warm)
+
+
+def side_by_side(function, jobs):
+    return threads.map_jobs(function, jobs, job_bytes=1)
 
 
 def peak_megabytes(*arguments):
