@@ -22,7 +22,7 @@ def every_path(node, edge):
 
 
 @both_scans
-@pytest.mark.parametrize(("frames", "scale"), [(1, 1), (5, 1), (5, 40), (5, 1000)])
+@pytest.mark.parametrize(("frames", "scale"), [(1, 1), (5, 1), (5, 20), (5, 40), (5, 1000)])
 def test_matches_enumerated_paths(parallel, frames, scale):
     @jax.jit
     def run(node, edge, labels):
@@ -87,3 +87,9 @@ def test_decode_takes_only_legal_steps_within_a_recording():
     )
     assert chain.decode(gain, allowed, jnp.array([False, True, True])).tolist() == [0, 1, 2]
     assert chain.decode(gain, allowed, jnp.array([False, False, True])).tolist() == [0, 2, 2]
+
+
+def test_the_scaled_pass_matches_log_space_on_both_sides_of_its_limit():
+    both = jax.jit(lambda *scores: [chain.marginals(*scores, parallel=parallel) for parallel in (False, True)])
+    for seed, scale in enumerate(np.linspace(5, 40, 300)):
+        np.testing.assert_allclose(*both(*random_chain(seed, 12, 4, scale)), atol=1e-4)

@@ -21,8 +21,9 @@ from jaxau.core.arrays import precise
 
 __all__ = ["decode", "log_likelihood", "log_partition", "marginals", "viterbi"]
 
-_FLOOR = 1e-30  # added to every step weight in the scaled pass, so that nothing underflows
-_LEAST_MASS = 1e-16  # below this, paths through the floor could matter
+_FLOOR = 1e-32  # added to every step weight in the scaled pass, so that nothing underflows
+_LEAST_MASS = 1e-25  # below this, paths through the floor could matter
+_SCALE = 1e20  # of the messages, so that two such steps in a row stay within float32
 
 
 def _steps(node: Array, edge: Array, mask: Array | None) -> Array:
@@ -79,7 +80,7 @@ def _scaled_pass(steps: Array) -> tuple[Array, Array]:
     floored = jnp.pad(weights + _FLOOR, ((0, 0), (0, 0), (0, (16 - frames) % 32)))
 
     def advance(message: Array, step: Array) -> Array:
-        return _total(message[:, None] * step) * (1 / _total(message))
+        return _total(message[:, None] * step) * (_SCALE / _total(message))
 
     def both_ways(messages: Array, t: Array) -> tuple[Array, Array]:
         # One array holds both directions: with two outputs, JAX 0.12 runs a long scan twenty times slower.
@@ -87,13 +88,13 @@ def _scaled_pass(steps: Array) -> tuple[Array, Array]:
         behind = advance(messages[states:], floored[:, :, frames - 1 - t].T)
         return jnp.concatenate([ahead, behind]), messages
 
-    messages = lax.scan(both_ways, jnp.ones(2 * states, steps.dtype), jnp.arange(frames))[1].T
+    messages = lax.scan(both_ways, jnp.full(2 * states, _SCALE, steps.dtype), jnp.arange(frames))[1].T
     forward, backward = messages[:states], messages[states:, ::-1]
     entered = (forward / _total(forward)[None])[:, None] * weights
     pairs = entered * (backward / _total(backward)[None])[None]
     mass = _total(_total(pairs))
     return lax.cond(
-        mass.min() > _LEAST_MASS,
+        (mass > _LEAST_MASS).all(),
         lambda: ((jnp.log(_total(_total(entered))) + top).sum(), (pairs * (1 / mass)[None, None]).ravel()),
         lambda: _log_pass(steps),
     )

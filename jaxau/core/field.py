@@ -154,7 +154,7 @@ def _static_cost(spec: Spec, params: Params, heads: Array, frames: Chain, labels
 def _lane_by_lane(cost: Callable[..., Array]) -> Callable[..., Array]:
     """Make `vmap` loop over `cost(moving, fixed)`: on CPU a batched scan is slower than many scans."""
     with_gradient = jax.custom_batching.sequential_vmap(jax.value_and_grad(cost))
-    wrapped = jax.custom_vjp(cost)
+    wrapped = jax.custom_vjp(jax.custom_batching.sequential_vmap(cost))
     wrapped.defvjp(with_gradient, lambda gradient, scale: (jax.tree.map(lambda g: scale * g, gradient), None))
     return wrapped
 
