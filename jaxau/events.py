@@ -101,18 +101,19 @@ def summarise(events: pd.DataFrame, aus: list[str], seconds: float) -> pd.DataFr
     `seconds` is the time with a face. Durations leave out events that were cut off, and
     `with_AUn` is the share of events that overlap an event of AUn.
     """
-    rows = []
+    start, end = events.start.to_numpy(float), events.end.to_numpy(float)
+    measures = events[["peak", "onset_speed", "offset_speed"]].astype(float)
+    durations = np.diff(events[list(COLUMNS[2:6])].to_numpy(float))
+    durations[events.cut_off.to_numpy(bool)] = np.nan
+    columns = dict(zip(("onset_seconds", "apex_seconds", "offset_seconds"), durations.T))
+    columns |= {name: values.to_numpy() for name, values in measures.items()}
+    owner = events.au.to_numpy()
     for au in aus:
-        own = events[events.au == au]
-        whole = own[~own.cut_off.astype(bool)]
-        row = {"au": au, "events": len(own), "per_minute": 60 * len(own) / seconds if seconds else np.nan}
-        for phase, start, end in zip(("onset", "apex", "offset"), COLUMNS[2:], COLUMNS[3:]):
-            row[f"{phase}_seconds"] = (whole[end] - whole[start]).astype(float).mean()
-        row |= {column: own[column].astype(float).mean() for column in ("peak", "onset_speed", "offset_speed")}
-        for name in aus:
-            other = events[events.au == name]
-            begun = np.searchsorted(other.start.to_numpy(float), own.end.to_numpy(float))
-            ended = np.searchsorted(other.end.to_numpy(float), own.start.to_numpy(float), side="right")
-            row[f"with_{name}"] = (begun > ended).mean() if len(own) and name != au else np.nan
-        rows.append(row)
-    return pd.DataFrame(rows)
+        own = owner == au
+        overlaps = np.searchsorted(start[own], end) > np.searchsorted(end[own], start, side="right")
+        columns[f"with_{au}"] = np.where(own, np.nan, overlaps)
+    groups = pd.DataFrame(columns).groupby(owner)
+    table, counts = groups.mean().reindex(aus), groups.size().reindex(aus, fill_value=0)
+    table.insert(0, "per_minute", 60 * counts / seconds if seconds else np.nan)
+    table.insert(0, "events", counts)
+    return table.rename_axis("au").reset_index()

@@ -85,21 +85,14 @@ class Model(base.Model):
     def describe(self, recordings: Sequence[Recording]) -> tuple[list[Recording], list[np.ndarray], float]:
         """One person's recordings as the field sees them, and their heights and noise."""
         heights, sigma, peak = self.heights(recordings)
-        even = [
-            regrid(r.replace(features=h[:, None], evidence=np.ones(len(r), bool)), traces.RATE)
-            for r, h in zip(recordings, heights)
-        ]
-        trusted = [regrid(r, traces.RATE).evidence for r in recordings]
-        described = [
-            r.replace(
-                features=traces.describe(r.features[:, 0], sigma, peak),
-                evidence=evidence,
-                columns=(),
-                time=None,
-                frame=np.arange(len(r)),
-            )
-            for r, evidence in zip(even, trusted)
-        ]
+        described = []
+        for r, height in zip(recordings, heights):
+            # Gaps in the height are filled already, so every frame is resampled; only the trust keeps its gaps.
+            even = regrid(r.replace(features=height[:, None], evidence=np.ones(len(r), bool)), traces.RATE)
+            trusted = even.evidence if r.evidence.all() else regrid(r, traces.RATE).evidence
+            features = traces.describe(even.features[:, 0], sigma, peak)
+            frame = np.arange(len(even))
+            described.append(even.replace(features=features, evidence=trusted, columns=(), time=None, frame=frame))
         return described, heights, sigma
 
     def _counts(self, height: np.ndarray, time: np.ndarray, least: float) -> bool:
