@@ -171,3 +171,17 @@ def test_review_video(cli, tmp_path, capsys):
     assert cli("predict", tmp_path / "a.mp4", "--review", "--out", tmp_path / "out") is None
     assert "a face in 90.0%" in (said := capsys.readouterr().out) and "geometric estimates" in said
     assert len(list(jaxau.io.read_pictures(tmp_path / "out" / "a.review.mp4"))) == 10
+
+
+def test_a_subjects_tables_share_a_neutral_whatever_their_names_but_two_faces_do_not(tmp_path):
+    def levels(*paths):
+        found = jaxau.analyse([jaxau.io.Source(path, "ann") for path in paths])
+        return [round(np.median(analysis.predictions["AU12", "phase"].level)) for analysis in found]
+
+    rest = pd.DataFrame({"frame": range(90), "time": np.arange(90) / 30, "AU12": 0.0})
+    held = rest.assign(AU12=3.0)
+    paths = [write(tmp_path / name, t.to_csv(index=False)) for name, t in (("a.csv", rest), ("b.face2.csv", held))]
+    assert levels(*paths) == [0, 3]
+    both = pd.concat([rest.assign(face_id=0), held.assign(face_id=1)])
+    with pytest.warns(UserWarning, match="several faces"):
+        assert levels(write(tmp_path / "both.csv", both.to_csv(index=False))) == [0, 0]
