@@ -39,6 +39,8 @@ def test_blas_has_one_thread_inside_jobs_and_its_own_number_after(three_cores):
     with threadpoolctl.threadpool_limits(2):
         assert list(threads.map_jobs(counts, range(7), 1)) == [{1}] * 7
         assert counts() == {2}
+        jaxau.cross_validate(KEY, hpls.Config(), traces(5))
+        assert counts() == {2}
 
 
 def test_large_jobs_run_one_at_a_time(three_cores):
@@ -54,6 +56,7 @@ def test_a_failure_or_a_reader_that_stops_leaves_the_rest_undone(three_cores):
     stopped = threads.map_jobs(done.append, range(100), 1)
     next(stopped)
     assert len(done) <= 8
+    stopped.close()
 
 
 @pytest.mark.parametrize("config", [kcorf.Config(), hpls.Config(regressor=hpls.pcr_node)], ids=["kcorf", "hpls"])

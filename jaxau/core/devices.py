@@ -10,7 +10,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxau.core.arrays import bucket, pad
-from jaxau.core.threads import map_jobs
+from jaxau.core.threads import map_jobs, one_blas_thread
 
 __all__ = ["LANE_AXIS", "gather_bytes", "run_jobs"]
 
@@ -61,7 +61,8 @@ def run_jobs(
             return jax.make_array_from_callback(shape, sharding, lambda index: own[index[0].start or 0])  # type: ignore[index]
 
         stacked = jax.tree.map(spread, *(wave[row % len(wave)]() for row in rows))
-        result = multihost_utils.process_allgather(_program(function, options, mesh)(shared, stacked), tiled=True)
+        with one_blas_thread():
+            result = multihost_utils.process_allgather(_program(function, options, mesh)(shared, stacked), tiled=True)
         for row in range(len(wave)):
             yield jax.tree.map(functools.partial(np.take, indices=row, axis=0), result)
 

@@ -10,7 +10,6 @@ import functools
 import importlib
 import itertools
 import queue
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -37,26 +36,11 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _OneBlasThread(contextlib.ContextDecorator):
-    """Holds BLAS to one thread while any thread is inside. Its idle threads spin, on the cores that XLA needs."""
-
-    def __init__(self) -> None:
-        self.lock, self.inside = threading.Lock(), 0
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if not self.inside:
-                self.limit = _blas().limit(limits=1)
-            self.inside += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self.inside -= 1
-            if not self.inside:
-                self.limit.restore_original_limits()
-
-
-one_blas_thread = _OneBlasThread()
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold the process's BLAS to one thread. Its idle threads spin, on the cores that XLA needs."""
+    with _blas().limit(limits=1):
+        yield
 
 
 def _places(job_bytes: float) -> list[Any]:
@@ -69,10 +53,12 @@ def _places(job_bytes: float) -> list[Any]:
 
 def map_jobs(function: Callable[[J], T], jobs: Sequence[J], job_bytes: float) -> Iterator[T]:
     """Yield `function(job)` in order, each job taking about `job_bytes`. Only a few run ahead of the reader."""
-    function, places = one_blas_thread(function), _places(job_bytes)[: len(jobs)]
-    if len(places) < 2:
-        yield from map(function, jobs)
-        return
+    places = _places(job_bytes)[: len(jobs)]
+    with one_blas_thread():  # in the reader's thread, since only one may set the limit
+        yield from _side_by_side(function, jobs, places) if len(places) > 1 else map(function, jobs)
+
+
+def _side_by_side(function: Callable[[J], T], jobs: Sequence[J], places: Sequence[Any]) -> Iterator[T]:
     free: queue.SimpleQueue = queue.SimpleQueue()
     for place in places:
         free.put(place)

@@ -1,6 +1,6 @@
 """Sharing out over hosts the methods whose training is not one jitted program."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -19,7 +19,7 @@ def _messages(config: Method, jobs: Sequence[Job]) -> Iterator[bytes]:
         yield saving.to_bytes(str(error))
 
 
-def fit_all(config: Method, jobs: Sequence[Job]) -> Iterator[tuple[Model, Any]]:
+def fit_all(config: Method, jobs: Sequence[Job]) -> Generator[tuple[Model, Any], None, None]:
     """`config.fit_all`, with hosts taking the jobs in turn. Every host gets every model."""
     hosts = jax.process_count()
     if hosts == 1 or isinstance(config, corf.Config) or not config.spreads:  # the CORF family shards itself

@@ -1,5 +1,6 @@
 """Testing on people that training never saw."""
 
+import contextlib
 import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -73,18 +74,17 @@ def trials(key: Array, data: Dataset, task: Task, au: Aus = None, folds: Folds =
 
 def _run(config: Method, planned: Sequence[Trial], name: str, progress: bool) -> Result:
     outcomes, examples, infos = [], [], {}  # type: ignore[var-annotated]
-    fitted = tqdm(
-        hosts.fit_all(config, [trial.job for trial in planned]), name, len(planned), disable=None if progress else True
-    )
-    for (model, info), (job, fold, test) in zip(fitted, planned):
-        infos.setdefault((name, job.au), []).append(info)
-        examples += [model] * (fold == 0)
-        unlabelled = [r.replace(labels={}) for r in test]
-        for recording, prediction in zip(test, model.predict(unlabelled)):
-            true = recording.target(job.au, config.task)
-            true = true if config.zeros else np.where(true > 0, true, np.nan)
-            if not np.isnan(true).all():
-                outcomes.append(Outcome(name, job.au, fold, recording, true, prediction))
+    with contextlib.closing(hosts.fit_all(config, [trial.job for trial in planned])) as found:  # an error ends the jobs
+        fitted = tqdm(found, name, len(planned), disable=None if progress else True)
+        for (model, info), (job, fold, test) in zip(fitted, planned):
+            infos.setdefault((name, job.au), []).append(info)
+            examples += [model] * (fold == 0)
+            unlabelled = [r.replace(labels={}) for r in test]
+            for recording, prediction in zip(test, model.predict(unlabelled)):
+                true = recording.target(job.au, config.task)
+                true = true if config.zeros else np.where(true > 0, true, np.nan)
+                if not np.isnan(true).all():
+                    outcomes.append(Outcome(name, job.au, fold, recording, true, prediction))
     return Result(config.task, outcomes, {name: config}, infos, examples)
 
 

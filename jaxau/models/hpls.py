@@ -146,7 +146,7 @@ class Config(intensity.Config):
     def spreads(self) -> bool:
         return super().spreads and self.regressor in (pls_node, pcr_node)
 
-    @one_blas_thread
+    @one_blas_thread()
     def regress(self, key: Array, x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[Tree, Growth]:
         if self.num_groups < 2 or self.threshold <= 0 or self.max_components < 2:
             raise InputError("hPLS needs num_groups and max_components of at least 2, and a threshold above 0.")
