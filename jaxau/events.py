@@ -75,7 +75,7 @@ def find_events(
         inside, height = phase[start:stop], np.where(np.isnan(phase[start:stop]), np.nan, level[start:stop])
         apex = start + np.flatnonzero(inside == APEX)
         if len(apex):
-            first, last = apex[0], apex[-1] + 1
+            first, last = int(apex[0]), int(apex[-1]) + 1
         else:  # the apex is the instant at which onset turns into offset
             first = last = start + int(np.append(inside == OFFSET, True).argmax())
         peak = np.nanmax(height)

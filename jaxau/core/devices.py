@@ -43,8 +43,8 @@ def run_jobs(
     """
     if jax.device_count() == 1:
         program = _program(function, options, None)
-        memory = program.lower(shared, jobs[0]()).compile().memory_analysis()
-        size = memory.temp_size_in_bytes + 2 * memory.argument_size_in_bytes
+        memory = program.lower(shared, jobs[0]()).compile().memory_analysis() if len(jobs) > 1 else None
+        size = np.inf if memory is None else memory.temp_size_in_bytes + 2 * memory.argument_size_in_bytes
         yield from map_jobs(lambda job: jax.device_get(program(shared, job())), jobs, size)
         return
     count = jax.device_count()

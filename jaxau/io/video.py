@@ -146,8 +146,8 @@ def _decoded(path: Path, turns: int) -> Iterator[Picture]:
                 for frame in packet.decode():
                     if frame.is_corrupt:
                         raise InputError(f"{path} is damaged at frame {count}. Copy or export it again.")
-                    stamped = frame.time is not None and not (reordered and stream.codec_context.has_b_frames)
-                    time = frame.time - origin if stamped and frame.time - origin > time else max(time + step, 0)
+                    stamp = None if reordered and stream.codec_context.has_b_frames else frame.time
+                    time = stamp - origin if stamp is not None and stamp - origin > time else max(time + step, 0)
                     count += 1
                     yield picture(frame, time)
             indexed = "mp4" in container.format.name and stream.frames

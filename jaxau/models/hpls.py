@@ -175,7 +175,7 @@ class Config(intensity.Config):
         nodes, children = [grown(np.arange(len(y), dtype=np.int32), np.zeros(len(y)), 1)], []
         for parent in nodes:  # the list grows as it is walked
             members = [parent.group == s for s in range(self.num_groups)]
-            good = parent.evidence > math.log(self.threshold) and min(map(np.sum, members)) >= self.min_leaf
+            good = parent.evidence > math.log(self.threshold) and min(int(m.sum()) for m in members) >= self.min_leaf
             good = good and not (self.verify and any(_one_fold(fold[parent.rows[m]]) for m in members))
             parts = []
             if good and len(nodes) + self.num_groups <= self.max_nodes:

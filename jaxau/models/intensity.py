@@ -153,7 +153,7 @@ class Config(base.Method):
 
     def fit_all(self, jobs: Sequence[base.Job]) -> Iterator[tuple[Model, Info]]:
         return (
-            threads.map_jobs(self.fit_job, jobs, max(map(working_bytes, jobs)))
+            threads.map_jobs(self.fit_job, jobs, max(map(working_bytes, jobs), default=1))
             if self.spreads
             else map(self.fit_job, jobs)
         )

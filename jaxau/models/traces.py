@@ -53,7 +53,7 @@ def usual_rest(x: np.ndarray, rate: float, band: float) -> float:
     for level in levels:
         near = np.abs(smooth - level) <= band
         stays = np.diff(np.flatnonzero(np.diff(near, prepend=False, append=False)))[::2]
-        scores.append(np.minimum(stays, rate).sum() + (min(stays[0], rate) / 2 if near[0] else 0))
+        scores.append(np.minimum(stays, rate).sum() + (min(int(stays[0]), rate) / 2 if near[0] else 0))
     near = np.abs(x - levels[np.argmax(scores)])
     return float(np.median(x[near <= max(band, near.min())]))
 

@@ -40,10 +40,9 @@ def _landmarks(files: list[Path]) -> Landmarks:
             points[int(re.findall(r"(\d+)_lm", path.name)[0])] = from_shape(shape, _SHAPE_66)
         except (KeyError, ValueError, IndexError, MatReadError) as error:
             raise InputError(f"{path}: expected a numbered file with 66 x 2 points named pts.") from error
-    frame = np.array(sorted(points))
-    return Landmarks.of(frame - min(frame[0], 1), np.array([points[number] for number in frame]))._replace(
-        surplus=_SURPLUS
-    )
+    frame = sorted(points)
+    marks = Landmarks.of(np.array(frame) - min(frame[0], 1), np.array([points[number] for number in frame]))
+    return marks._replace(surplus=_SURPLUS)
 
 
 def read_disfa(root: PathLike, camera: str = "Left") -> list[Source]:
