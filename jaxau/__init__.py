@@ -6,16 +6,19 @@ Importing jaxau changes no JAX setting. Video, tracking and plotting packages lo
 import importlib
 from types import ModuleType
 
-from jaxau import core, evaluation, events, features, io, synthetic
-from jaxau.analysis import Analysis, analyse
+from jaxau import core, evaluation, features, io, synthetic
 from jaxau.data import PHASES, Dataset, InputError, Recording
 from jaxau.evaluation import Result, cross_dataset, cross_validate, learning_curve, train
-from jaxau.models import adasvr, builtin, hpls, pls, rbf_pls
+from jaxau.models import adasvr, hpls, pls, rbf_pls
 from jaxau.models import corf as kcorf
 from jaxau.models import hybrid as svm_hmm
-from jaxau.models.base import Job, Method, Model, Prediction
-from jaxau.models.methods import METHODS, method
-from jaxau.models.saving import load, save
+from jaxau.pretrained import builtin
+from jaxau.results import events
+from jaxau.results.analysis import Analysis
+from jaxau.study.base import Job, Method, Model, Prediction
+from jaxau.study.methods import METHODS, method
+from jaxau.study.predict import analyse
+from jaxau.study.store import load, save
 
 __version__ = "0.1.0"
 __all__ = [

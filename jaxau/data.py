@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
@@ -50,8 +51,8 @@ def sorted_aus(aus: Iterable[str]) -> list[str]:
 
 
 def subject_key(name: str) -> str:
-    """What two spellings of one subject's name have in common: case and spaces do not count."""
-    return "".join(name.split()).casefold()
+    """What two spellings of one subject's name have in common: case, spaces and Unicode form do not count."""
+    return "".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
 def frame_rate(time: np.ndarray | None) -> float | None:

@@ -1,7 +1,6 @@
 """The files that `predict` and `evaluate` write."""
 
 import dataclasses
-import functools
 import io
 import warnings
 from collections.abc import Callable, Sequence
@@ -10,19 +9,19 @@ from pathlib import Path
 import pandas as pd
 
 from jaxau import plot
-from jaxau.analysis import Analysis, analyse
-from jaxau.data import InputError, sorted_aus
+from jaxau.data import InputError
 from jaxau.evaluation import Result
 from jaxau.io.elan import eaf_bytes
 from jaxau.io.files import PathLike, csv_bytes, safe_name
 from jaxau.io.folder import OutputFolder
 from jaxau.io.manifest import Source, Study, named_apart
 from jaxau.io.video import is_video
-from jaxau.models import corf, hpls, intensity
-from jaxau.models.base import Model
-from jaxau.plot.models import has_map
+from jaxau.plot.models import model_figures
 from jaxau.plot.review import write_review
 from jaxau.plot.style import Figure
+from jaxau.results.analysis import Analysis
+from jaxau.study.base import Model
+from jaxau.study.predict import analyse
 
 __all__ = ["evaluation_folder", "write_evaluation", "write_predictions"]
 
@@ -144,17 +143,7 @@ def write_evaluation(result: Result, out: PathLike, curve: pd.DataFrame | None =
         figures |= {"f1_by_phase": lambda: plot.f1_by_phase(result), "reliability": lambda: plot.reliability(result)}
     else:
         figures["pcc_by_au"] = lambda: plot.pcc_by_au(result)
-    for method in [name for name, config in result.configs.items() if isinstance(config, hpls.Config)][:1]:
-        figures["nodes_per_au"] = functools.partial(plot.nodes_per_au, result, method)
-        figures |= {
-            f"latent_{au}": functools.partial(plot.latent_space, infos[0])
-            for (name, au), infos in result.infos.items()
-            if name == method
-        }
-    for kind, draw in ((corf.Model, plot.region_weights), (intensity.Model, plot.regression_weights)):
-        mapped = {model.au: model for model in reversed(result.examples) if isinstance(model, kind) and has_map(model)}
-        if mapped:
-            figures[draw.__name__] = functools.partial(draw, [mapped[au] for au in sorted_aus(mapped)])
+    figures |= model_figures(result)
     if curve is not None:
         tables["learning_curve"], figures["learning_curve"] = curve, lambda: plot.learning_curve(curve)
     for name, table in tables.items():

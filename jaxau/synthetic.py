@@ -11,7 +11,7 @@ from jaxau.data import APEX, OFFSET, ONSET
 from jaxau.io.files import atomic, write_csv
 from jaxau.io.landmarks import POINTS
 from jaxau.io.video import write_video
-from jaxau.models.base import phase_names
+from jaxau.results.frames import phase_names
 
 __all__ = ["face_frames", "movements", "write_study"]
 

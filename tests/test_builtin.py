@@ -5,7 +5,7 @@ from helpers import f1
 from scipy.ndimage import gaussian_filter1d
 
 import jaxau
-from jaxau.events import event_spans
+from jaxau.results.events import event_spans
 
 
 def segment(x, fps, au="AU12"):

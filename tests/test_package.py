@@ -1,6 +1,5 @@
 """The package's shape, and the examples in its documentation."""
 
-import ast
 import re
 import shlex
 import subprocess
@@ -15,31 +14,6 @@ from nbclient import NotebookClient
 import jaxau
 
 ROOT = Path(__file__).parents[1]
-LAYERS = (
-    "core",
-    "data",
-    "events",
-    "io",
-    "tracking",
-    "features",
-    "models",
-    "evaluation",
-    "synthetic",
-    "analysis",
-    "plot",
-    "report",
-    "cli",
-    "__main__",
-)
-
-
-def test_imports_point_toward_the_core():
-    for path in (ROOT / "jaxau").rglob("*.py"):
-        own = path.relative_to(ROOT / "jaxau").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())) if own != "__init__" else ():
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("jaxau"):
-                used = node.module.split(".")[1:2] or [name.name for name in node.names if name.name in LAYERS]
-                assert all(LAYERS.index(layer) <= LAYERS.index(own) for layer in used), f"{path} imports {used}"
 
 
 def test_importing_needs_no_video_tracking_or_plotting_and_changes_no_setting():

@@ -11,11 +11,11 @@ from PIL import Image
 
 import jaxau
 from jaxau import InputError
+from jaxau.face import networks, track, weights
 from jaxau.features import LBP, Gabor, geometry, pictures
 from jaxau.features.align import align
 from jaxau.io import Source, cache, read_pictures, video, write_video
 from jaxau.io.video import Picture
-from jaxau.tracking import networks, track, weights
 
 TIMES = np.cumsum([0, 0.033, 0.1, 0.017, 0.25, 0.033] * 3) + np.arange(18) // 6 * 0.04
 

@@ -14,7 +14,7 @@ from skimage.filters import gaussian
 
 import jaxau
 from bench.timing import peak_megabytes, timed, within
-from jaxau.tracking.networks import networks
+from jaxau.face.networks import networks
 
 CLIP = 250  # frames at 25 a second
 

@@ -7,16 +7,17 @@ import jax
 
 from jaxau.core.devices import gather_bytes
 from jaxau.data import InputError
-from jaxau.models import corf, saving
-from jaxau.models.base import Job, Method, Model
+from jaxau.models import corf
+from jaxau.study import store
+from jaxau.study.base import Job, Method, Model
 
 
 def _messages(config: Method, jobs: Sequence[Job]) -> Iterator[bytes]:
     """Each model with its diagnostics. A refusal travels too, or the other hosts would wait for ever."""
     try:
-        yield from map(saving.to_bytes, config.fit_all(jobs) if jobs else ())
+        yield from map(store.to_bytes, config.fit_all(jobs) if jobs else ())
     except InputError as error:
-        yield saving.to_bytes(str(error))
+        yield store.to_bytes(str(error))
 
 
 def fit_all(config: Method, jobs: Sequence[Job]) -> Generator[tuple[Model, Any], None, None]:
@@ -27,7 +28,7 @@ def fit_all(config: Method, jobs: Sequence[Job]) -> Generator[tuple[Model, Any],
         return
     own = _messages(config, jobs[jax.process_index() :: hosts])
     for first in range(0, len(jobs), hosts):
-        for found in map(saving.from_bytes, gather_bytes(next(own, b""))[: len(jobs) - first]):
+        for found in map(store.from_bytes, gather_bytes(next(own, b""))[: len(jobs) - first]):
             if isinstance(found, str):
                 raise InputError(found)
             yield found

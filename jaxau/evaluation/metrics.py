@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from jaxau.data import PHASES
-from jaxau.events import event_spans, frame_edges
+from jaxau.results.events import event_spans, frame_edges
 
 __all__ = ["icc", "intensity_counts", "intensity_scores", "pcc", "phase_counts", "phase_scores"]
 

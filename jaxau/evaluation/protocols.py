@@ -15,7 +15,7 @@ from jaxau.data import Dataset, InputError, Task, au_name, subject_key
 from jaxau.evaluation import hosts
 from jaxau.evaluation.folds import Folds, assign_folds
 from jaxau.evaluation.result import HEADLINES, MEAN, Outcome, Result
-from jaxau.models.base import Job, Method, Model
+from jaxau.study.base import Job, Method, Model
 
 Aus = str | Sequence[str] | None
 

@@ -11,7 +11,8 @@ import pandas as pd
 
 from jaxau.data import PHASES, Recording, Task, sorted_aus
 from jaxau.evaluation import metrics
-from jaxau.models.base import Method, Model, Prediction, phase_names
+from jaxau.results.frames import phase_names
+from jaxau.study.base import Method, Model, Prediction
 
 MEAN, WEIGHTED = "mean", "weighted"
 HEADLINES = {"phase": ["f1", "event_f1", "kappa"], "intensity": ["pcc", "icc_3_1", "mae", "pcc_active"]}

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from jaxau.data import frame_rate
+from jaxau.face import brows
+from jaxau.face.tracker import KEPT, RIGID, Track
 from jaxau.io.landmarks import MESH, from_shape
-from jaxau.tracking import brows
-from jaxau.tracking.tracker import KEPT, RIGID, Track
 
 _AT = {point: i for i, point in enumerate(KEPT)}
 _STEADY_SECONDS = 0.06

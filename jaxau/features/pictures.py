@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from jaxau.core.arrays import pad
 from jaxau.data import InputError, Recording
+from jaxau.face import Track, track
 from jaxau.features import geometry
 from jaxau.features.align import align
 from jaxau.features.recipes import LBP, Gabor, Geometry, Recipe, Traces
@@ -19,7 +20,6 @@ from jaxau.io import cache
 from jaxau.io.landmarks import Landmarks, read_landmarks
 from jaxau.io.manifest import Source
 from jaxau.io.video import Picture, image_files, is_video, read_pictures
-from jaxau.tracking import Track, track
 
 BATCH = 64
 Reducer = Callable[[np.ndarray], np.ndarray]

@@ -13,9 +13,9 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 
 from jaxau.data import GRADES, PHASES, InputError
-from jaxau.events import frame_edges, runs
 from jaxau.io.files import PathLike, read_xml
 from jaxau.io.intervals import CODED, Coding, Interval
+from jaxau.results.events import frame_edges, runs
 
 _VOCABULARIES = {"phase": PHASES, "intensity": tuple(GRADES)}
 

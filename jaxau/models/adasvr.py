@@ -9,9 +9,9 @@ from jax import Array
 
 from jaxau.core.arrays import bucket, pad
 from jaxau.models import intensity
-from jaxau.models.base import fit, predict
 from jaxau.models.intensity import Model
 from jaxau.models.rbf_pls import Expansion, thinned
+from jaxau.study.base import fit, predict
 
 __all__ = ["Config", "Model", "fit", "predict"]
 

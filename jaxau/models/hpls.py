@@ -15,9 +15,9 @@ from jaxau.core.arrays import bucket, pad, precise, static
 from jaxau.core.threads import one_blas_thread
 from jaxau.data import InputError
 from jaxau.models import intensity, linear
-from jaxau.models.base import fit, predict
 from jaxau.models.intensity import Model
 from jaxau.models.linear import Node, NodeRegressor, pcr_node, pls_node
+from jaxau.study.base import fit, predict
 
 __all__ = ["Config", "Growth", "Model", "Tree", "fit", "pcr_node", "pls_node", "predict"]
 

@@ -14,11 +14,11 @@ from jax import Array
 from jaxau.core import chain, kernels, threads
 from jaxau.core.arrays import bucket, map_blocks, precise, sample_evenly
 from jaxau.data import PHASES, Recording, Task
-from jaxau.models import base
-from jaxau.models.base import fit, predict
 from jaxau.models.corf import arrays, inputs, problems
 from jaxau.models.corf.config import Config as FrontConfig
 from jaxau.models.frames import pack, positions, regrid, unpack
+from jaxau.study import base
+from jaxau.study.base import fit, predict
 
 __all__ = ["Config", "Model", "fit", "predict"]
 

@@ -14,10 +14,11 @@ from jax import Array
 from jaxau.core import calibration, threads
 from jaxau.core.arrays import bucket, precise, static
 from jaxau.data import InputError, Recording, Task
-from jaxau.models import base, linear
+from jaxau.models import linear
 from jaxau.models.frames import join, people_of, unpack
 from jaxau.models.samples import Samples, working_bytes
 from jaxau.models.splits import inner_folds
+from jaxau.study import base
 
 
 class Regressor(Protocol):

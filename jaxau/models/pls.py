@@ -7,8 +7,8 @@ from jax import Array
 
 from jaxau.core.arrays import static
 from jaxau.models import intensity, linear
-from jaxau.models.base import fit, predict
 from jaxau.models.intensity import Model
+from jaxau.study.base import fit, predict
 
 __all__ = ["Config", "Model", "fit", "predict"]
 

@@ -12,8 +12,8 @@ from jax import Array
 from jaxau.core import kernels, pls
 from jaxau.core.arrays import map_blocks, masked_mean, precise, static
 from jaxau.models import intensity, linear
-from jaxau.models.base import fit, predict
 from jaxau.models.intensity import Model
+from jaxau.study.base import fit, predict
 
 __all__ = ["Config", "Expansion", "Model", "fit", "predict"]
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from jaxau.core.arrays import bucket
 from jaxau.data import InputError
-from jaxau.models.base import Job
 from jaxau.models.frames import people_of
+from jaxau.study.base import Job
 
 MOST_VALUES = 1.5e8
 """Training frames times features. Past it, frames are thinned evenly in time."""

@@ -1,16 +1,18 @@
 """Figures of what models have learned."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from jaxau.data import InputError
+from jaxau.data import InputError, sorted_aus
 from jaxau.evaluation import Result
 from jaxau.features import LBP, Gabor
 from jaxau.features.gabor import BLOCK
-from jaxau.models import base, corf, hpls, intensity, linear
+from jaxau.models import corf, hpls, intensity, linear
 from jaxau.plot.style import Figure, grouped_bars, panels
+from jaxau.study import base
 
 
 def has_map(model: base.Model) -> bool:
@@ -83,3 +85,20 @@ def nodes_per_au(result: Result, method: str = "hpls") -> Figure:
     grouped_bars(axes, list(sizes), {method: list(sizes.values())})
     axes.set(ylabel="nodes")
     return figure
+
+
+def model_figures(result: Result) -> dict[str, Callable[[], Figure]]:
+    """By name, a maker of each figure that suits an evaluation's models."""
+    figures: dict[str, Callable[[], Figure]] = {}
+    for method in [name for name, config in result.configs.items() if isinstance(config, hpls.Config)][:1]:
+        figures["nodes_per_au"] = functools.partial(nodes_per_au, result, method)
+        figures |= {
+            f"latent_{au}": functools.partial(latent_space, infos[0])
+            for (name, au), infos in result.infos.items()
+            if name == method
+        }
+    for kind, draw in ((corf.Model, region_weights), (intensity.Model, regression_weights)):
+        mapped = {model.au: model for model in reversed(result.examples) if isinstance(model, kind) and has_map(model)}
+        if mapped:
+            figures[draw.__name__] = functools.partial(draw, [mapped[au] for au in sorted_aus(mapped)])
+    return figures

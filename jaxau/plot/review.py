@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from jaxau.analysis import Analysis
 from jaxau.data import PHASES
 from jaxau.features.pictures import landmarks_of, points_at
 from jaxau.io.video import read_pictures, write_video
 from jaxau.plot.style import NO_FACE, PHASE_COLOURS
+from jaxau.results.analysis import Analysis
 
 _WIDTH, _ROW, _MARGIN = 640, 18, 130
 _SECONDS = 8.0  # of timeline in view

@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.patches import Patch
 
-from jaxau.analysis import Analysis
 from jaxau.data import PHASES
-from jaxau.events import frame_edges, runs
 from jaxau.plot.style import NO_FACE, PHASE_COLOURS, Figure, literal
+from jaxau.results.analysis import Analysis
+from jaxau.results.events import frame_edges, runs
 
 _MOST_POINTS = 4000
 

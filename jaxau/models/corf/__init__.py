@@ -4,12 +4,12 @@
 arrays that jit, vmap and shard; `plan(config, job).problem()` makes those arrays.
 """
 
-from jaxau.models.base import fit, predict
 from jaxau.models.corf.arrays import Info, Problem, Promises, Weights, infer, macro_f1, solve
 from jaxau.models.corf.config import Config
 from jaxau.models.corf.inputs import encode
 from jaxau.models.corf.model import Model
 from jaxau.models.corf.problems import common_shape, plan, promises
+from jaxau.study.base import fit, predict
 
 __all__ = [
     "Config",

@@ -11,7 +11,7 @@ from jaxau.core.arrays import on_accelerator, static
 from jaxau.core.field import Spec
 from jaxau.core.ordinal import PHASE_LEVELS
 from jaxau.data import InputError, Task
-from jaxau.models.base import Job, Method
+from jaxau.study.base import Job, Method
 
 KERNELS = ("auto", "chi", "intersection", "rbf", "linear")
 

@@ -14,10 +14,10 @@ from jaxau.core import devices, ordinal
 from jaxau.core.arrays import bucket
 from jaxau.core.lbfgs import Status
 from jaxau.data import InputError, Recording
-from jaxau.models import base
 from jaxau.models.corf import arrays, inputs, problems
 from jaxau.models.corf.config import Config
 from jaxau.models.frames import interpolate, join, pack, positions, regrid, unpack
+from jaxau.study import base
 
 _CHANCE = 0.38  # guessing scores a macro F1 of about 0.25
 

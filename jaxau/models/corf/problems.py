@@ -9,12 +9,12 @@ import numpy as np
 
 from jaxau.core.arrays import bucket
 from jaxau.data import PHASES, InputError, Recording, frame_rate
-from jaxau.models.base import Job
 from jaxau.models.corf.arrays import Problem, Promises
 from jaxau.models.corf.config import Config
 from jaxau.models.corf.histograms import INNER_FOLDS
 from jaxau.models.frames import join, pack, regrid
 from jaxau.models.splits import inner_folds
+from jaxau.study.base import Job
 
 
 class Plan(NamedTuple):

@@ -3,7 +3,7 @@
 from jaxau.data import InputError, Task
 from jaxau.features.recipes import LBP, Gabor, Geometry, Recipe
 from jaxau.models import adasvr, corf, hpls, hybrid, pls, rbf_pls
-from jaxau.models.base import Method
+from jaxau.study.base import Method
 
 __all__ = ["METHODS", "method"]
 

@@ -1,5 +1,5 @@
 """Face tracking with Google's MediaPipe networks, run locally through LiteRT."""
 
-from jaxau.tracking.tracker import Track, track
+from jaxau.face.tracker import Track, track
 
 __all__ = ["Track", "track"]

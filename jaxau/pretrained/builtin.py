@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from jaxau.data import InputError, Recording, frame_rate, sorted_aus, split_au
-from jaxau.events import event_spans
 from jaxau.features.recipes import Recipe, Table, Traces
-from jaxau.models import base, saving, traces
 from jaxau.models.corf.model import decode_each
 from jaxau.models.frames import interpolate, positions, regrid
+from jaxau.pretrained import traces
+from jaxau.results.events import event_spans
+from jaxau.study import base, store
 
 __all__ = ["Model", "segmenters"]
 
@@ -39,7 +40,7 @@ _LONGEST_BLINK = 0.3  # seconds at half height; a longer closure in a video is A
 
 @functools.cache
 def _field() -> Any:
-    return saving.load(FILE)[0]
+    return store.load(FILE)[0]
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

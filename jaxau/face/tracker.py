@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxau.data import InputError
+from jaxau.face import brows
+from jaxau.face.networks import Networks, Square, networks, same_place, square_around
 from jaxau.io.video import Picture
-from jaxau.tracking import brows
-from jaxau.tracking.networks import Networks, Square, networks, same_place, square_around
 
 RIGID = (6, 168, 197, 195, 5, 4, 1, 19, 2, 10, 109, 338, 127, 356, 234, 454, 162, 389)
 """Mesh points that expressions hardly move: nose, hairline and temples. Eye corners drop in a blink."""

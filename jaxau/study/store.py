@@ -14,8 +14,9 @@ from jaxau.data import InputError
 from jaxau.features import align, recipes
 from jaxau.io.files import PathLike
 from jaxau.io.store import read_archive, read_store, write_archive, write_store
-from jaxau.models import base, corf, hpls, hybrid, intensity, linear, rbf_pls
+from jaxau.models import corf, hpls, hybrid, intensity, linear, rbf_pls
 from jaxau.models.corf import inputs
+from jaxau.study import base
 
 __all__ = ["FORMAT", "from_bytes", "load", "save", "to_bytes"]
 

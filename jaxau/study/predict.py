@@ -1,28 +1,26 @@
-"""Running models on new recordings: frames, events and summaries."""
+"""Running models on new recordings."""
 
-import dataclasses
 import functools
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from jaxau import events
-from jaxau.data import InputError, Recording, Task, sorted_aus, subject_key
+from jaxau.data import InputError, Recording, Task, subject_key
 from jaxau.features import pictures
 from jaxau.features.extraction import neutral_sources, with_neutral
 from jaxau.features.recipes import LBP, Gabor, Recipe, Table, Traces
 from jaxau.io.files import existing
 from jaxau.io.manifest import Source, Study
 from jaxau.io.tables import read_tables
-from jaxau.models import builtin
-from jaxau.models.base import Model, Prediction, frame_table
+from jaxau.pretrained import builtin
+from jaxau.results import events
+from jaxau.results.analysis import GEOMETRIC, Analysis
+from jaxau.study.base import Model, Prediction
 
-__all__ = ["Analysis", "analyse"]
+__all__ = ["analyse"]
 
-_GEOMETRIC = "geometric estimate"
 
 Views = dict[tuple[str, Task], tuple[Model, Recording]]
 """One recording as each model sees it, already projected."""
@@ -34,71 +32,10 @@ class _Read(NamedTuple):
     among_faces: bool = False
 
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Analysis:
-    """All predictions for one recording. `units` says what each AU's phase model measures levels in."""
-
-    source: Source
-    recording: Recording
-    predictions: Mapping[tuple[str, Task], Prediction]
-    units: Mapping[str, str]
-
-    @property
-    def geometric(self) -> bool:
-        """Whether the predictions rest on geometric estimates."""
-        return _GEOMETRIC in self.units.values()
-
-    def __repr__(self) -> str:
-        face = f"a face in {self.recording.face.mean():.1%}"
-        kind = " (geometric estimates, not FACS intensities)" if self.geometric else ""
-        return f"{self.recording.name}: {len(self.recording)} frames, {face}, {len(self.events)} events{kind}"
-
-    def _repr_html_(self) -> str:
-        return self.events.to_html(index=False, max_rows=30, float_format="%.3f")
-
-    @property
-    def frames(self) -> pd.DataFrame:
-        """A row for each frame."""
-        return frame_table(self.recording, dict(self.predictions))
-
-    @functools.cached_property
-    def events(self) -> pd.DataFrame:
-        """A row for each event. `unit` names what `peak` and the speeds are measured in."""
-        rows = []
-        for (au, task), found in self.predictions.items():
-            if task != "phase" or self.recording.time is None or found.probabilities is None:
-                continue
-            graded = self.predictions.get((au, "intensity"))
-            if graded is not None:
-                level, unit = graded.values, "intensity"
-            elif found.level is not None:
-                level, unit = found.level, self.units[au]
-            else:
-                resting = found.score[(found.values == 0) & np.isfinite(found.score)]
-                level, unit = found.score - (np.median(resting) if len(resting) else 0), "ordinal score"
-            listed = events.find_events(
-                found.values, self.recording.time, level, 1 - found.probabilities[:, 0], graded is not None
-            )
-            rows += [{"recording": self.recording.name, "au": au, "unit": unit} | event for event in listed]
-        return pd.DataFrame(rows, columns=[*events.COLUMNS, "unit"])
-
-    @property
-    def summary(self) -> pd.DataFrame:
-        """A row for each AU: its rate, phase durations, peak, speeds and co-occurrence."""
-        time, face = self.recording.time, self.recording.face
-        seconds = 0 if time is None else np.diff(events.frame_edges(time))[face].sum()
-        table = events.summarise(
-            self.events, sorted_aus(au for au, task in self.predictions if task == "phase"), seconds
-        )
-        table.insert(0, "face_share", face.mean())
-        table.insert(0, "recording", self.recording.name)
-        return table
-
-
 def _unit(model: Model) -> str:
     if not isinstance(model, builtin.Model):
         return "usual peak"
-    return _GEOMETRIC if isinstance(model.recipe, Traces) else "trace"
+    return GEOMETRIC if isinstance(model.recipe, Traces) else "trace"
 
 
 def _views(recording: Recording, recipe: Recipe, models: Sequence[Model]) -> Views:

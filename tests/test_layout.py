@@ -1,0 +1,28 @@
+"""Which files may import which."""
+
+import ast
+import graphlib
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+FILES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in (ROOT / "jaxau").rglob("*.py")
+}
+
+
+def imported(path):
+    """The package's own modules that a file imports, inside functions too."""
+    names = set()
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            names |= {full if (full := f"{node.module}.{a.name}") in FILES else node.module for a in node.names}
+        elif isinstance(node, ast.Import):
+            names |= {a.name for a in node.names}
+    return names & set(FILES)
+
+
+def test_no_files_import_each_other_in_a_circle():
+    graph = {name: imported(path) for name, path in FILES.items()}
+    del graph["jaxau.models.corf.config"]  # imports its model inside a method
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(FILES)
