@@ -68,10 +68,8 @@ def test_ambiguous_files_name_the_cause(text, message, tmp_path):
         read_tables(write(tmp_path / "t.csv", text))
 
 
-def test_other_encodings_and_sizes_are_refused(tmp_path, monkeypatch):
-    (tmp_path / "t.csv").write_text(CLEAN, encoding="utf-16")
-    with pytest.raises(InputError, match="UTF-8"):
-        read_tables(tmp_path / "t.csv")
+def test_a_table_past_the_limit_is_refused(tmp_path, monkeypatch):
+    write(tmp_path / "t.csv", CLEAN)
     monkeypatch.setattr(sheet, "MOST_TABLE_BYTES", 10)
     with pytest.raises(InputError, match="over the limit"):
         read_tables(tmp_path / "t.csv")

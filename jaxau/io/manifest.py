@@ -116,7 +116,7 @@ def _path(text: str, folder: Path) -> Path:
 
 def read_manifest(path: PathLike) -> list[Source]:
     """Read a table of `recording, subject, labels`, with optional `landmarks, fps, neutral, face, rotate`."""
-    sheet = read_sheet(path, text=True)
+    sheet = read_sheet(path, text=True, needs=("recording", "subject", "labels"))
     if not len(sheet):
         raise InputError(f"{path} lists no recordings.")
     folder, files = sheet.path.parent, {}
@@ -165,7 +165,7 @@ def read_manifest(path: PathLike) -> list[Source]:
 
 def read_folds(path: PathLike) -> dict[str | None, dict[str, str]]:
     """Read a table of `subject, fold` and optionally `au`: each AU's folds, or under None everyone's."""
-    sheet = read_sheet(path, text=True)
+    sheet = read_sheet(path, text=True, needs=("subject", "fold"))
     subject, fold = sheet.require("subject"), sheet.require("fold")
     folds: dict[str | None, dict[str, str]] = {}
     for row, (au, who, which) in enumerate(zip(sheet.text(sheet.find("au")), sheet.text(subject), sheet.text(fold))):

@@ -1,42 +1,27 @@
 """The one table reader: CSV, TSV or Excel, as people save and type them."""
 
-import csv
 import dataclasses
 import gzip
-import io
-import itertools
 import re
 import zipfile
-from collections.abc import Callable, Iterable
+import zlib
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import NoReturn, TextIO
 
 import numpy as np
 import pandas as pd
 
-from jaxau.data import InputError, split_au
-from jaxau.io.files import FORMULA_STARTS, MOST_TABLE_BYTES, PathLike, check_size, existing
+from jaxau.data import InputError
+from jaxau.io import clock
+from jaxau.io.contents import WORKBOOKS, Page, pages
+from jaxau.io.files import FORMULA_STARTS, MOST_TABLE_BYTES, PathLike, existing
+from jaxau.io.layout import Layout, find_layout, key, mend_quotes
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".xlsx", ".xlsm", ".xls", ".ods", ".gz")
+SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", *WORKBOOKS)
 MISSING = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "find_failed", "fit_failed")
 
-_HEAD_LINES = 200
-_MOST_LINE = 2**24
-_KNOWN = re.compile(
-    r"frame(_idx|_number)?|(video_)?time(stamp|_s)?|recording|subject|labels|fold|behaviou?r"
-    r"|(start|begin|end|stop)(_time|_frame)?(_s|_ms|_ss_msec)?"
-)
-_NUMERIC = re.compile(r"[-+]?[\d.,:]*\d[\d.,]*([eE][-+]?\d+)?")
-_CLOCK = r"^(?:(\d+):)?(\d+):(\d+(?:[.,]\d+)?)$"
-
-
-def key(name: str) -> str:
-    """A column name with case, spaces and punctuation evened out.
-
-    >>> key(" Start (s) ")
-    'start_s'
-    """
-    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+_NOTES = re.compile(r"notes?|read_?me|info|about|legend|comments?|instructions|codebook")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -126,57 +111,50 @@ class Sheet:
         self.check(~fine, column, "is not a whole number from 0. Correct it.")
         return values.astype(int)
 
-    def seconds(self, column: str) -> np.ndarray:
-        """Numbers, or clock times such as 01:02:03.5."""
+    def seconds(self, column: str, rate: float | None = None) -> np.ndarray:
+        """Numbers, clock times such as 01:02:03.5, dates, or timecodes such as 01:02:03:12.
+
+        Timecodes need `rate`, in frames a second, unless the rows are dense enough to show it.
+        """
         values, text = self.parse(column)
         if text.any():
-            parts = pd.Series(self.text(column), dtype=str).str.replace(",", ".").str.extract(_CLOCK).astype(float)
-            values = np.where(text, parts[0].fillna(0) * 3600 + parts[1] * 60 + parts[2], values)
+            values, coded = values.copy(), np.zeros(len(self), bool)
+            values[text], coded[text] = clock.seconds(self.text(column)[text], rate)
+            known = f"does not fit {rate:g} frames a second" if rate else "has no known frame rate"
+            self.check(coded & np.isnan(values), column, f"is a timecode that {known}. Write hh:mm:ss.sss.")
         self.check(text & np.isnan(values), column, "is not a time. Write seconds, or hh:mm:ss.sss.")
         return values
 
 
-def _open(path: Path) -> TextIO:
-    suffix = path.suffix.lower()
-    if suffix in (".xls", ".ods"):
-        raise InputError(f"{path}: this spreadsheet format is not read. Save it as .xlsx or CSV.")
-    if suffix in (".xlsx", ".xlsm"):
-        with zipfile.ZipFile(path) as archive:
-            check_size(path, sum(member.file_size for member in archive.infolist()), MOST_TABLE_BYTES)
-        book = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False)
-        filled = [name for name, page in book.items() if page.size]
-        if len(filled) > 1:
-            raise InputError(f"{path} has the sheets {', '.join(filled)}. Save the right one as a file of its own.")
-        return io.StringIO(book[filled[0]].to_csv(header=False, index=False, sep="\t") if filled else "")
-    if suffix == ".gz":
-        with gzip.open(path) as packed:
-            check_size(path, packed.seek(MOST_TABLE_BYTES + 1), MOST_TABLE_BYTES)
-        return gzip.open(path, "rt", encoding="utf-8-sig")
-    return path.open(encoding="utf-8-sig")
-
-
-def _split(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
-
-
-def _header(rows: list[list[str]]) -> tuple[tuple[int, bool, int], int]:
-    """How well `rows` read as a table, and which is the header.
-
-    The header has the most known names. With none, it is the last row of words above the numbers.
-    """
-    numeric = [any(_NUMERIC.fullmatch(cell) for cell in row) for row in rows]
-    known = [
-        sum(bool(_KNOWN.fullmatch(key(c)) or (not has_number and split_au(c) and len(c) < 16)) for c in row)
-        for row, has_number in zip(rows, numeric)
+def _choose(path: Path, needs: Collection[str]) -> tuple[Page, Layout]:
+    """The page that holds the table. A workbook's other sheets may hold notes."""
+    filled = [(page, layout) for page in pages(path) if (layout := find_layout(page.open()))]
+    if not filled:
+        raise InputError(f"{path} is empty.")
+    ranks = [
+        (
+            len(set(needs) & set(map(key, layout.header))),
+            not _NOTES.fullmatch(key(page.name)),
+            min(layout.known, 2),
+            layout.known > 1 or layout.has_numbers,
+        )
+        for page, layout in filled
     ]
-    last = numeric.index(True) if any(numeric) else len(rows) - 1
-    filled = [i for i, row in enumerate(rows) if any(row)]
-    if max(known):
-        at = max(filled, key=lambda i: (known[i], not numeric[i], sum(map(bool, rows[i])), -i))
-    else:
-        at = max((i for i in filled if i < last), default=filled[0] if filled else 0) if any(numeric) else 0
-    fits = not any(any(row[len(rows[at]) :]) for row in rows[at:])
-    return (known[at], fits, len(rows[at])), at
+    best = [entry for entry, rank in zip(filled, ranks) if rank == max(ranks)]
+    if len(best) > 1:
+        names = ", ".join(page.name for page, _ in best)
+        raise InputError(f"{path} has a table on each of the sheets {names}. Save the right one as a file of its own.")
+    return best[0]
+
+
+def _below(page: Page, start: int, layout: Layout) -> TextIO:
+    """The text from line `start` on."""
+    file = page.open()
+    for _ in range(start):
+        file.readline()
+    if b'"' not in page.content:
+        return file
+    return Page(mend_quotes(file.read(), layout.delimiter, len(layout.header)).encode()).open()
 
 
 def _body(file: TextIO, delimiter: str, width: int, keep: Iterable[int], text: bool) -> pd.DataFrame:
@@ -202,42 +180,31 @@ def read_sheet(
     text: bool = False,
     wanted: Callable[[list[str]], Iterable[str]] | None = None,
     headerless: Callable[[list[str]], bool] | None = None,
+    needs: Collection[str] = (),
 ) -> Sheet:
     """Read a table, finding its delimiter and its header and dropping empty rows.
 
     Args:
-        path: The file. Text must be UTF-8.
+        path: A text file or a workbook.
         text: Keep every cell as typed, so that 007 stays 007.
-        wanted: Given the header, the columns to keep; saves memory on wide files.
+        wanted: Given the header, the columns to keep; saves time and memory on wide files.
         headerless: Given the best guess at a header, whether it is data. Columns are then "0", "1", ...
+        needs: Keys of the columns that mark the right sheet of a workbook.
     """
     path = existing(path, MOST_TABLE_BYTES)
     try:
-        with _open(path) as file:
-            lines = list(itertools.islice(iter(lambda: file.readline(_MOST_LINE), ""), _HEAD_LINES))
-            if not any(line.strip(",;\t\n ") for line in lines):
-                raise InputError(f"{path} is empty.")
-            if any("\0" in line for line in lines):
-                raise UnicodeError
-            tables = {d: [_split(line, d) for line in lines] for d in ",;\t|"}
-            headers = {d: _header(rows) for d, rows in tables.items()}
-            delimiter = max(headers, key=lambda d: headers[d][0])
-            rows, at = tables[delimiter], headers[delimiter][1]
-            width = max(map(len, rows[at:])) + 1
-            names, start = rows[at], at + 1
-            if headerless and headerless(names):
-                width = max(map(len, rows)) + 1
-                names, at, start = [str(i) for i in range(width - 1)], 0, 0
-            chosen = set(wanted(names) if wanted else names)
-            keep = [i for i, name in enumerate(names) if name and name in chosen]
-            beyond = range(max((i for i, name in enumerate(names) if name), default=-1) + 1, width)
-            file.seek(0)
-            for _ in range(start):
-                file.readline()
-            cells = _body(file, delimiter, width, [*keep, *beyond], text)
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or .xlsx.") from error
-    except (csv.Error, pd.errors.ParserError, zipfile.BadZipFile, gzip.BadGzipFile, EOFError, KeyError) as error:
+        page, layout = _choose(path, needs)
+        delimiter, rows, at = layout[:3]
+        width = max(map(len, rows[at:])) + 1
+        names, start = rows[at], at + 1
+        if headerless and headerless(names):
+            width = max(map(len, rows)) + 1
+            names, at, start = [str(i) for i in range(width - 1)], 0, 0
+        chosen = set(wanted(names) if wanted else names)
+        keep = [i for i, name in enumerate(names) if name and name in chosen]
+        beyond = range(max((i for i, name in enumerate(names) if name), default=-1) + 1, width)
+        cells = _body(_below(page, start, layout), delimiter, width, [*keep, *beyond], text)
+    except (UnicodeError, pd.errors.ParserError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise InputError(f"{path} cannot be read as a table ({str(error).strip()}). Save it again.") from error
     cells.index += start + 1
     extra = cells[list(beyond)].notna().any(axis=1)
@@ -247,8 +214,12 @@ def read_sheet(
             "with decimal commas, separate cells by semicolons."
         )
     cells = cells[keep].set_axis([names[i] for i in keep], axis=1)
-    if cells.columns.has_duplicates:
-        raise InputError(f"{path} has two columns named {cells.columns[cells.columns.duplicated()][0]!r}. Rename one.")
+    if cells.columns.has_duplicates:  # harmless where they agree, as when an index is also a column
+        once = cells.loc[:, ~cells.columns.duplicated()]
+        for at_column in np.flatnonzero(cells.columns.duplicated()):
+            if not once[name := cells.columns[at_column]].equals(cells.iloc[:, at_column]):
+                raise InputError(f"{path} has two columns named {name!r}. Rename one.")
+        cells = once
     sheet = Sheet(path, cells, rows[:at], delimiter)
     if keep and all(cells[column].dtype.kind not in "fiub" for column in cells.columns[:1]):
         first = sheet.text(sheet.columns[0])  # rows of blanks, and the header again where files were joined
