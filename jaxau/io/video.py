@@ -1,11 +1,14 @@
 """Pictures from a video, an image or a folder of frames: streamed, upright, with true times."""
 
+import collections
 import contextlib
 import dataclasses
 import functools
+import itertools
 import queue
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
+import warnings
+from collections.abc import Generator, Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,28 +19,27 @@ from PIL import Image, ImageOps
 
 from jaxau.data import InputError
 from jaxau.io.files import existing
+from jaxau.io.picture import Picture, View, of_frame
+from jaxau.io.truncation import is_cut_short
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 MOST_PIXELS = 80_000_000
-_LUMA_LEVELS = [min(max(round((code - 16) * 255 / 219), 0), 255) for code in range(256)]
-_BT601 = (2, 5, 6)  # FFmpeg's matrices whose luma is grey as images have it; 2 is none given
+_LAST_PACKETS = 24  # damage with no more than these after it is at the end: decoders report it up to 16 late
 T = TypeVar("T")
 
 
-@dataclasses.dataclass(frozen=True)
-class Picture:
-    """One frame. `pixels("gray")` and `pixels("rgb24")` give upright uint8 arrays."""
+class CutShort(UserWarning):
+    """A video stops early, and only the frames before the cut were read."""
 
-    time: float | None
-    pixels: Callable[[str], np.ndarray]
-    luma: Callable[[], np.ndarray] | None = None  # grey as the decoder gives it, where that is from 16 to 235
 
-    def grey(self) -> tuple[np.ndarray, list[int] | None]:
-        """The grey image as codes, and each code's level if it is not the code itself.
+@dataclasses.dataclass
+class _Reading:
+    """How far a video has been read, and whether it was found to stop early."""
 
-        Stretching a whole frame's range can cost as much as decoding it, and a face needs only its window.
-        """
-        return (self.pixels("gray"), None) if self.luma is None else (self.luma(), _LUMA_LEVELS)
+    frames: int = 0
+    time: float = -np.inf
+    cut_short: bool = False
+    draining: bool = False  # no packets are left, only frames that the decoder holds
 
 
 def is_video(path: Path) -> bool:
@@ -72,7 +74,12 @@ def _still(path: Path, turns: int) -> Picture:
         top = 1 if deep.max() <= 1 else 2 ** max(np.ceil(np.log2(deep.max() + 1)), 8) - 1
         image = Image.fromarray(np.rint(deep * 255 / top).astype(np.uint8))
     image.info.pop("transparency", None)
-    return Picture(None, lambda mode: np.rot90(np.asarray(image.convert("L" if mode == "gray" else "RGB")), turns))
+
+    @functools.cache
+    def pixels(mode: str) -> np.ndarray:
+        return np.rot90(np.asarray(image.convert("L" if mode == "gray" else "RGB")), turns)
+
+    return Picture(None, pixels, size=image.size if turns % 2 else image.size[::-1])
 
 
 def _ahead(items: Iterator[T], depth: int = 8) -> Generator[T, None, None]:
@@ -105,71 +112,114 @@ def _ahead(items: Iterator[T], depth: int = 8) -> Generator[T, None, None]:
         thread.join()
 
 
-def _expected_seconds(container: Any, stream: Any) -> float:
-    if tag := stream.metadata.get("DURATION"):
-        return sum(float(part) * 60**i for i, part in enumerate(reversed(tag.split(":"))))
-    if container.format.name == "avi" and stream.frames:
-        return float(stream.frames * stream.time_base)
-    return float((stream.duration or 0) * stream.time_base)
+def _view(frame: Any, pixel_aspect: float, turns: int) -> View:
+    """The view that a video's first frame sets. Its display matrix may mirror as well as turn."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(matrix, np.int32)[:5].tolist()
+    mirrored = a * d < b * c
+    tagged = round(np.arctan2(c, d) / (np.pi / 2))
+    return View(frame.height, max(round(frame.width * pixel_aspect), 1), mirrored, turns + tagged)
 
 
-def _decoded(path: Path, turns: int) -> Iterator[Picture]:
+def _intact(path: Path, stream: Any, reading: _Reading) -> Iterator[tuple[Any, float | None]]:
+    """Whole frames and their times in the file. Damage at the end stops them; damage elsewhere is refused."""
     import av
 
-    count, packets, time, converter = 0, 0, -np.inf, av.video.reformatter.VideoReformatter()
-    full = av.video.reformatter.ColorRange.JPEG
+    container, decoder = stream.container, stream.codec_context
+    packets = (packet for packet in container.demux(stream) if packet.size)
+    slots: collections.deque[int] = collections.deque()  # AVI stores no times, only each packet's place
 
-    def picture(frame: Any, time: float) -> Picture:
-        quarter = turns + round(frame.rotation / 90)
+    def decode(packet: Any) -> Iterator[tuple[Any, float | None]]:
+        if container.format.name == "avi" and packet and packet.dts is not None:
+            slots.append(packet.dts)
+        for frame in decoder.decode(packet):
+            if frame.is_corrupt:
+                raise EOFError
+            stamp = slots.popleft() if slots else frame.pts
+            if container.format.name == "avi" and not decoder.has_b_frames and frame.dts is not None:
+                stamp = frame.dts  # exact even where a packet gave no frame
+            yield frame, None if stamp is None else float(stamp * stream.time_base)
 
-        def pixels(mode: str, **options: Any) -> np.ndarray:
-            return np.rot90(converter.reformat(frame, format=mode, **options).to_ndarray(), quarter)
+    try:
+        padded: Iterator[Any] = itertools.chain(packets, [None])
+        for packet, following in itertools.pairwise(padded):
+            # A transport stream's last packet is cut with no mark.
+            if following is None and (packet.is_corrupt or (reading.cut_short and container.format.name == "mpegts")):
+                reading.cut_short = True
+                break
+            try:
+                yield from decode(packet)
+            except (av.InvalidDataError, EOFError):
+                if reading.frames or packet.is_keyframe:  # else the file starts between key frames
+                    raise
+        reading.draining = True
+        yield from decode(None)
+    except (av.FFmpegError, EOFError) as error:
+        reading.cut_short = True
+        if next(itertools.islice(packets, _LAST_PACKETS, None), None) is not None:
+            raise InputError(f"{path} is damaged near frame {reading.frames}. Copy or export it again.") from error
 
-        limited = frame.format.name == "yuv420p" and frame.color_range != full and frame.colorspace in _BT601
-        luma = functools.partial(pixels, "gray", src_color_range=full, dst_color_range=full)
-        return Picture(time, pixels, luma if limited else None)
+
+def _pictures(path: Path, stream: Any, turns: int, reading: _Reading) -> Iterator[Picture]:
+    origin, step = (stream.container.start_time or 0) / 1e6, 1 / float(stream.guessed_rate or 25)
+    aspect, view, size, longest = float(stream.sample_aspect_ratio or 1), None, None, step
+    for frame, stamp in _intact(path, stream, reading):
+        if view is None or size != (frame.width, frame.height):
+            aspect = float(stream.codec_context.sample_aspect_ratio or aspect) if view else aspect
+            size, view = (frame.width, frame.height), view or _view(frame, aspect, turns)
+            _check_size(path, *size)
+            _check_size(path, view.width, view.height)
+        time = stamp - origin if stamp is not None and stamp - origin > reading.time else max(reading.time + step, 0)
+        if reading.frames:
+            if reading.cut_short and reading.draining and time - reading.time > 1.5 * longest:
+                return  # it was stored ahead of frames that are lost
+            longest = max(longest, time - reading.time)
+        reading.frames, reading.time = reading.frames + 1, time
+        yield of_frame(frame, time, view, aspect)
+
+
+def _decoded(path: Path, turns: int, reading: _Reading) -> Iterator[Picture]:
+    import av
 
     try:
         # Only local files: a playlist must not make the decoder open the network.
-        with av.open(f"file:{existing(path)}", options={"protocol_whitelist": "file"}) as container:
-            if not container.streams.video:
-                raise InputError(f"{path} has no video in it.")
-            stream = container.streams.video[0]
+        options = {"protocol_whitelist": "file"}
+        with av.open(f"file:{existing(path)}", options=options, metadata_errors="replace") as container:
+            cover = av.stream.Disposition.attached_pic
+            stream = next((s for s in container.streams.video if not s.disposition & cover), None)
+            if stream is None or stream.codec_context is None:
+                raise InputError(f"{path} has no video in it that can be read.")
             _check_size(path, stream.codec_context.width, stream.codec_context.height)
             stream.codec_context.thread_type = "AUTO"
-            origin, step = (container.start_time or 0) / av.time_base, 1 / float(stream.guessed_rate or 25)
-            reordered = container.format.name == "avi"  # AVI stores no presentation times
-            for packet in container.demux(stream):
-                packets += packet.size > 0
-                if packet.is_corrupt:
-                    raise InputError(f"{path} is cut short or damaged at frame {count}. Copy it again.")
-                for frame in packet.decode():
-                    if frame.is_corrupt:
-                        raise InputError(f"{path} is damaged at frame {count}. Copy or export it again.")
-                    stamp = None if reordered and stream.codec_context.has_b_frames else frame.time
-                    time = stamp - origin if stamp is not None and stamp - origin > time else max(time + step, 0)
-                    count += 1
-                    yield picture(frame, time)
-            indexed = "mp4" in container.format.name and stream.frames
-            short = (
-                packets < stream.frames
-                if indexed
-                else time + origin + max(4 * step, 0.5) < _expected_seconds(container, stream)
-            )
-    except (av.FFmpegError, UnicodeError) as error:
-        where = f"past frame {count}" if count else "as a video"
-        raise InputError(
-            f"{path} cannot be read {where} ({getattr(error, 'strerror', error)}). It may be cut short; copy it again."
-        ) from error
-    if short or not count:
-        raise InputError(f"{path} is cut short: it stops after {count} frames. Copy it again.")
+            reading.cut_short = is_cut_short(path, container.format.name)
+            yield from _pictures(path, stream, turns, reading)
+    except av.FFmpegError as error:
+        if not reading.frames:
+            raise InputError(
+                f"{path} cannot be read as a video ({error.strerror}). It may be cut short: an MP4 or MOV then "
+                "loses the index that its frames need. Copy it again."
+            ) from error
+        raise InputError(f"{path} is damaged near frame {reading.frames}. Copy or export it again.") from error
+    if not reading.frames:
+        raise InputError(f"{path} is cut short before its first frame. Copy it again.")
+
+
+def _video(path: Path, turns: int) -> Generator[Picture, None, None]:
+    reading = _Reading()
+    yield from _ahead(_decoded(path, turns, reading))
+    if reading.cut_short:
+        warnings.warn(
+            f"{path} is cut short. Its first {reading.frames} frames survive, up to {reading.time:.2f} s.",
+            CutShort,
+            stacklevel=2,
+        )
 
 
 def read_pictures(path: Path, rotate: int = 0) -> Generator[Picture, None, None]:
-    """Every frame in order. Times count from the start of the file; images have none."""
+    """Every frame in order, a video's all of one shape. Times count from the start of the file; images have none."""
     turns = -rotate // 90
     if is_video(path):
-        return _ahead(_decoded(path, turns))
+        return _video(path, turns)
     return (_still(file, turns) for file in image_files(path))
 
 
