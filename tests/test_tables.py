@@ -155,7 +155,7 @@ def test_facereader_and_blendshapes(tmp_path):
     found = only(write(tmp_path / "t.txt", f"Video analysis detailed log\n\nFrame rate:\t25.0\n\n{header}\n{rows}"))
     assert found.time.tolist() == [0, 0.04, 0.08] and found.features[found.face].tolist() == [[0], [3]]
     found = only(write(tmp_path / "t.csv", "frame,_neutral,eyeBlinkLeft,eyeBlinkRight,eyeWideLeft\n0,0,0.25,0.75,0\n"))
-    assert found.columns == ("AU45",) and found.features == 0.5
+    assert found.columns == ("AU45", "AU45_left", "AU45_right") and found.features.tolist() == [[0.5, 0.25, 0.75]]
 
 
 def test_label_columns_are_never_features_of_their_own_file(tmp_path):

@@ -1,17 +1,19 @@
 """The three alignment points, from jaxau's own landmark file or from another tool's."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxau.data import InputError
-from jaxau.io import timing, tools
+from jaxau.io import faces, timing, traces
 from jaxau.io.files import PathLike
-from jaxau.io.sheet import Sheet, read_sheet
+from jaxau.io.sheet import Sheet, key
 
 POINTS = ("left_eye", "right_eye", "upper_lip")
 SHAPE_68 = (range(36, 42), range(42, 48), (62,))
 MESH = ((33, 133), (362, 263), (13,))
+_WANTED = re.compile(r"[xy]_\d\d|lm_mp_(33|133|362|263|13)_[xy]|(left_eye|right_eye|upper_lip)_[xy]")
 
 
 class Landmarks(NamedTuple):
@@ -22,6 +24,7 @@ class Landmarks(NamedTuple):
     relative: bool = False  # in shares of the image's width and height, not pixels
     may_count_from_one: bool = False
     surplus: int = 0  # frames past the recording's end that may be dropped
+    stored: bool = False  # in the video's own pixels, which may not be square, as other tools read them
 
     @classmethod
     def of(cls, frame: np.ndarray, points: np.ndarray, relative: bool = False) -> "Landmarks":
@@ -49,17 +52,20 @@ def _column_names(sheet: Sheet) -> list[list[list[str]]]:
 
 def read_landmarks(path: PathLike, face: int | None = None) -> Landmarks:
     """Read a landmark file: jaxau's, or the output of OpenFace, py-feat or LibreFace."""
-    whole = read_sheet(path)
-    parts = timing.parts(whole, face)
-    if len(parts) > 1:
-        raise InputError(f"{path} holds several faces or inputs. Choose a face with --face, or split the file.")
-    (sheet,) = parts.values()
-    tool, names = tools.recognise(sheet.columns), _column_names(sheet)
+    sheet, tool = traces.read_tool(path, lambda _, column: bool(_WANTED.fullmatch(key(column))))
+    names = _column_names(sheet)
     for name in (name for point in names for axis in point for name in axis if name not in sheet.columns):
         raise InputError(f"{path} has no column {name}. Export all the landmarks.")
     points = np.array([[np.mean([sheet.numbers(c) for c in axis], axis=0) for axis in point] for point in names])
-    points = np.where(tools.failures(sheet)[:, None, None], np.nan, points.transpose(2, 0, 1))
-    frame, first = timing.frame_numbers(sheet, tool)
-    unsure = tool.first_frame is None and first == 1
-    found = Landmarks.of(frame + unsure, points, relative=not (np.abs(points) > 2).any())
-    return found._replace(may_count_from_one=unsure)
+    points = np.where(traces.failures(sheet)[:, None, None], np.nan, points.transpose(2, 0, 1))
+    line = timing.numbered(sheet, tool, faces.ids(sheet))
+    points = Landmarks.of(line.slot, points).points
+    if (
+        len(faces.inputs(sheet)) > 1
+        or len(people := faces.people(sheet, line, np.isfinite(points).all((1, 2)), face)) > 1
+    ):
+        raise InputError(f"{path} holds several faces or inputs. Choose a face with --face, or split the file.")
+    own = np.full((len(line.frame), 3, 2), np.nan)
+    own[line.slot[people[None]]] = points[people[None]]
+    unsure, relative = tool.first_frame is None and line.first == 1, not (np.abs(own) > 2).any()
+    return Landmarks(line.frame + unsure, own, relative, unsure, stored=len(names[0][0]) > 1 and not relative)

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,11 +10,10 @@ import numpy as np
 from scipy.ndimage import binary_dilation
 
 from jaxau.data import InputError, Recording, split_au
-from jaxau.io import timing, tools
+from jaxau.io import faces, timing, tools, traces
 from jaxau.io.files import PathLike
-from jaxau.io.sheet import SUFFIXES, Sheet, key, read_sheet
+from jaxau.io.sheet import SUFFIXES, Sheet, key
 
-MOST_FRAMES = 20_000_000
 _NEARLY_A_NUMBER = re.compile(r"[-+]?\d[\d\s.,']*%?")
 
 
@@ -24,6 +24,8 @@ class Table(NamedTuple):
     tool: str
     counts_from_one: bool
     among_faces: bool = False  # the file shows other faces at the same time
+    present: float | None = None  # the tool's, on the scale of this export
+    least: float = 0.0
 
 
 def is_table(path: Path) -> bool:
@@ -46,21 +48,12 @@ def column_name(name: str) -> str:
     return parts[0] if parts[1] in ("", "r") else f"{parts[0]}_{parts[1]}"
 
 
-def _wanted(header: list[str]) -> list[str]:
-    tool = tools.recognise(header)
-    if tool is tools.PLAIN:
-        return header
-    traces = [column for columns in tools.trace_columns(tool, header).values() for column in columns]
-    marks = {*timing.BOOKKEEPING, *timing.BOX, "confidence", "facescore", "au_1", "pose_tx", "x_67"}
-    return traces + [column for column in header if key(column) in marks]
-
-
 def _plain_features(sheet: Sheet, holds_labels: bool) -> dict[str, np.ndarray]:
-    features, failed = {}, tools.failures(sheet)
+    features, failed = {}, traces.failures(sheet)
     for column in sheet.columns:
         name = column_name(column)
         is_label = holds_labels and re.fullmatch(r"AU\d+_(phase|intensity)", name)
-        if key(column) in timing.BOOKKEEPING or re.fullmatch(r"unnamed_\d+", key(column)) or is_label:
+        if key(column) in traces.BOOKKEEPING or re.fullmatch(r"unnamed_\d+", key(column)) or is_label:
             continue
         values, text = sheet.parse(column)
         if np.isnan(values).all() and not any(
@@ -77,21 +70,23 @@ def _plain_features(sheet: Sheet, holds_labels: bool) -> dict[str, np.ndarray]:
     return features
 
 
-def _table(sheet: Sheet, tool: tools.Tool, name: str, fps: float | None, holds_labels: bool) -> Table:
-    frame, first = timing.frame_numbers(sheet, tool)
-    time = timing.times(sheet, frame, fps)
-    columns = _plain_features(sheet, holds_labels) if tool is tools.PLAIN else tools.traces(tool, sheet)
-    features = np.column_stack(list(columns.values()))
-    if tool.drops_failures and len(frame) <= frame[-1] < MOST_FRAMES:
-        every = np.arange(frame[-1] + 1)
-        time = timing.interpolate_times(every, frame, time) if time is not None and len(frame) > 1 else None
-        restored = np.full((len(every), len(columns)), np.nan)
-        restored[frame] = features
-        features, frame = restored, every
-    recording = Recording.of(features, name=name, time=time, frame=frame, columns=list(columns))
-    if tool.smear:
-        recording = recording.replace(evidence=~binary_dilation(~recording.face, iterations=tool.smear))
-    return Table(recording, tool.name, tool.first_frame is None and first == 1)
+def _tables(
+    sheet: Sheet, tool: tools.Tool, name: str, fps: float | None, face: int | None, holds_labels: bool
+) -> Iterator[Table]:
+    """Each person in one input, over all its frames."""
+    columns = _plain_features(sheet, holds_labels) if tool is tools.PLAIN else traces.traces(tool, sheet)
+    values = np.column_stack(list(columns.values()))
+    line, seen = timing.timeline(sheet, tool, faces.ids(sheet), fps, holds_labels), np.isfinite(values).all(1)
+    for number, rows in faces.people(sheet, line, seen, face).items():
+        features = np.full((len(line.frame), len(columns)), np.nan)
+        features[line.slot[rows]] = values[rows]
+        own = name if number is None else f"{name}.face{number}"
+        recording = Recording.of(features, name=own, time=line.time, frame=line.frame, columns=list(columns))
+        if tool.smear:
+            failed = np.isin(np.arange(len(recording)), line.slot[~seen]) & ~recording.face
+            recording = recording.replace(evidence=recording.face & ~binary_dilation(failed, iterations=tool.smear))
+        from_one = tool.first_frame is None and line.first == 1
+        yield Table(recording, tool.name, from_one, number is not None, *traces.thresholds(tool, recording.features))
 
 
 def read_tables(
@@ -100,17 +95,17 @@ def read_tables(
     """Every recording in a table: one for each input and each face.
 
     Args:
-        path: A plain table, or output of OpenFace, py-feat, LibreFace, FaceReader or MediaPipe.
+        path: A plain table, or the output of one of `tools.TOOLS`.
         fps: The frame rate, where the table has no sound times.
         face: Read only this face.
         holds_labels: The file is also the labels file, so its label columns are not features.
     """
-    sheet = read_sheet(path, wanted=_wanted)
-    tool, found = tools.recognise(sheet.columns), timing.parts(sheet, face)
-    if any(number is not None for _, number in found):
-        warnings.warn(f"{path} holds several faces; each is read apart. Choose one with --face.", stacklevel=2)
-    names = [(part or stem(sheet.path)) + ("" if number is None else f".face{number}") for part, number in found]
-    return [
-        _table(rows, tool, name, fps, holds_labels)._replace(among_faces=number is not None)
-        for name, ((_, number), rows) in zip(names, found.items())
+    sheet, tool = traces.read_tool(path, lambda tool, column: tool is tools.PLAIN or bool(tool.trace(column)))
+    found = [
+        table
+        for name, rows in faces.inputs(sheet).items()
+        for table in _tables(traces.camera_rows(tool, rows), tool, name or stem(sheet.path), fps, face, holds_labels)
     ]
+    if any(table.among_faces for table in found):
+        warnings.warn(f"{path} holds several faces; each is read apart. Choose one with --face.", stacklevel=2)
+    return found

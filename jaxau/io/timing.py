@@ -1,69 +1,116 @@
-"""Which rows of a table are one face in one input, and their frame numbers and times."""
+"""The frames of one input in a table: their numbers, their times, and those that have no row."""
 
 import re
 import warnings
-from pathlib import PureWindowsPath
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import pandas as pd
 
 from jaxau.data import InputError, frame_rate
 from jaxau.io.sheet import Sheet, key
-from jaxau.io.tools import Tool, stated_rate
+from jaxau.io.tools import PLAIN, Tool
 
 FRAME = ("frame", "frame_idx", "frame_number", "frame_index", "frame_no")
-TIME = ("time", "timestamp", "time_s", "time_sec", "time_seconds", "timestamp_s", "video_time")
+TIME = ("time", "timestamp", "time_s", "time_sec", "time_seconds", "timestamp_s", "video_time", "timecode")
 MILLISECONDS = ("frame_time_in_ms", "time_ms", "timestamp_ms")
-INPUT = ("input", "clip", "recording", "video", "file", "filename")
-FACE = ("face_id", "face")
-BOX = ("facerectx", "facerecty", "facerectwidth")
-BOOKKEEPING = frozenset((*FRAME, *TIME, *MILLISECONDS, *INPUT, *FACE, "success"))
 SLOWEST, FASTEST = 0.25, 500  # frames a second; outside these, times are milliseconds or made up
+MOST_FRAMES = 20_000_000
+
+_HOUR, _DAY = 3600, 86400
+_SHORTEST_HOLE = 0.25  # seconds; a shorter wait between rows may be a clock's jitter
 
 
-def frame_numbers(sheet: Sheet, tool: Tool) -> tuple[np.ndarray, int]:
-    """Frames counted from 0, and the number that the file counts from."""
-    column = sheet.find(*FRAME)
-    if column is None:
-        return np.arange(len(sheet)), 0
-    frame = sheet.whole(column)
-    sheet.check(np.diff(frame, prepend=-1) == 0, column, "comes twice. Keep one row a frame, or add a face_id column.")
-    first = int(frame[0] == 1) if tool.first_frame is None else min(tool.first_frame, frame[0])
-    return frame - first, first
+class Timeline(NamedTuple):
+    """Frames counted from 0, their seconds if known, and the place of each row among them."""
+
+    frame: np.ndarray
+    time: np.ndarray | None
+    slot: np.ndarray
+    first: int  # the number that the file counts from
 
 
-def interpolate_times(wanted: np.ndarray, frame: np.ndarray, time: np.ndarray) -> np.ndarray:
+def numbered(sheet: Sheet, tool: Tool, ids: np.ndarray | None) -> Timeline:
+    """The frames that have rows, without times. With no frame column, rows count, and faces share them."""
+    column, timed = sheet.find(*FRAME), sheet.find(*TIME, *MILLISECONDS)
+    if column is not None:
+        frame, slot = np.unique(sheet.whole(column), return_inverse=True)
+        first = int(frame[0] == 1) if tool.first_frame is None else min(tool.first_frame, frame[0])
+        return Timeline(frame - first, None, slot, first)
+    if ids is None or not np.ptp(ids):
+        slot = np.arange(len(sheet))
+    elif timed is None:
+        slot = pd.Series(ids).groupby(ids).cumcount().to_numpy()
+    else:
+        slot = np.unique(sheet.seconds(timed), return_inverse=True)[1]
+    return Timeline(np.arange(slot.max() + 1), None, slot, 0)
+
+
+def _interpolate(wanted: np.ndarray, frame: np.ndarray, time: np.ndarray) -> np.ndarray:
     """Times of the `wanted` frames from two or more known ones, at their mean rate beyond the ends."""
-    step = (time[-1] - time[0]) / (frame[-1] - frame[0])
-    return np.interp(wanted, frame, time - step * frame) + step * wanted
+    inside = wanted.clip(frame[0], frame[-1])
+    return np.interp(inside, frame, time) + (wanted - inside) * (time[-1] - time[0]) / (frame[-1] - frame[0])
 
 
-def _written_times(sheet: Sheet, frame: np.ndarray) -> tuple[np.ndarray | None, str]:
+def _elapsed(time: np.ndarray, frame: np.ndarray, column: str, is_text: bool, tool: Tool) -> np.ndarray:
+    """Written times as seconds into the recording. Those of a wall clock count from the first row."""
+    if is_text:  # a clock starts again at midnight, and a spreadsheet's mm:ss on the hour
+        fall = -np.diff(time, prepend=time[0])
+        time = time + np.cumsum(_DAY * (fall > _DAY - _HOUR) + _HOUR * ((fall > _HOUR - 60) & (fall <= _HOUR)))
+    step, unit = np.median(np.diff(time) / np.diff(frame)) if len(time) > 1 else 0, 1
+    if time[0] > 1e11:  # since 1970, which was some 1e9 seconds ago
+        unit = 1000 ** round(np.log10(time[0] / 1e9) / 3)
+    elif key(column) in MILLISECONDS and step >= 1:
+        unit = 1000  # no camera takes over 1,000 frames a second, so smaller steps are seconds despite the name
+    late = time[0] / unit >= (_HOUR if is_text and key(column) != "video_time" else _DAY)
+    is_excerpt = abs(frame[0] * step - time[0]) < 0.1 * time[0]
+    return ((time - time[0]) / unit).round(6) if tool.timecode or (late and not is_excerpt) else time / unit
+
+
+def _written(sheet: Sheet, frame: np.ndarray, tool: Tool, fps: float | None) -> tuple[np.ndarray | None, str]:
     column = sheet.find(*TIME, *MILLISECONDS)
     if column is None:
         return None, ""
-    time = sheet.seconds(column)
+    time = sheet.seconds(column, tool.timecode or fps).copy()
     known = np.isfinite(time)
     if not known.any():
         return None, column
-    if key(column) in MILLISECONDS and known.sum() > 1:
-        # No camera takes over 1,000 frames a second, so smaller steps are seconds despite the name.
-        time = time / (1000 if np.median(np.diff(time[known]) / np.diff(frame[known])) >= 1 else 1)
+    is_text = ":" in str(sheet.cells[column].iloc[known.argmax()])
+    time[known] = _elapsed(time[known], frame[known], column, is_text, tool)
     if known.sum() > 1 and not known.all():
-        time = np.where(known, time, np.maximum(interpolate_times(frame, frame[known], time[known]), 0))
+        time = _interpolate(frame, frame[known], time[known])
     return time, column
 
 
-def times(sheet: Sheet, frame: np.ndarray, fps: float | None) -> np.ndarray | None:
-    """Seconds: the table's own if sound, else from `fps` or the rate that the file states."""
-    time, column = _written_times(sheet, frame)
-    rate = fps or stated_rate(sheet)
+def _stated_rate(sheet: Sheet) -> float | None:
+    """The frame rate in a preamble, such as FaceReader's."""
+    for row in sheet.preamble:
+        if len(row) > 1 and key(row[0]) == "frame_rate" and re.fullmatch(r"[1-9]\d*([.,]\d+)?", row[1]):
+            return float(row[1].replace(",", "."))
+    return None
+
+
+def _counted(rounded: np.ndarray, rate: float) -> np.ndarray:
+    """Frames of rows that have only rounded times, which still show long holes and a stride."""
+    steps = np.diff(rounded)
+    if not (steps >= 0).all() or not steps.any():
+        return np.arange(len(rounded))
+    holes = steps > 2.5 * np.median(steps[steps > 0])
+    stride = max(round(steps[~holes].mean() * rate), 1)
+    return np.append(0, np.cumsum(np.where(holes, np.maximum(np.round(steps * rate), 1), stride)))
+
+
+def _times(sheet: Sheet, frame: np.ndarray, tool: Tool, fps: float | None) -> np.ndarray | None:
+    """Seconds of rows, one a frame: the table's own if sound, else from `fps` or the rate that the file states."""
+    time, column = _written(sheet, frame, tool, fps)
+    rate = fps or _stated_rate(sheet)
     if time is None:
         return None if rate is None else frame / rate
     stalls = ~(np.diff(time, prepend=-np.inf) > 0)
     own = None if stalls.any() else frame_rate(time)
-    if not stalls.any() and (own is None or SLOWEST <= own * np.median(np.diff(frame)) <= FASTEST):
-        if fps and own and abs(own * np.median(np.diff(frame)) / fps - 1) > 0.05:
+    own = own and own * float(np.median(np.diff(frame)))
+    if not stalls.any() and (own is None or SLOWEST <= own <= FASTEST):
+        if fps and own and abs(own / fps - 1) > 0.05:
             warnings.warn(f"{sheet.path}: its own times are used, not {fps:g} frames a second.", stacklevel=2)
         return time
     if rate is None:
@@ -71,60 +118,43 @@ def times(sheet: Sheet, frame: np.ndarray, fps: float | None) -> np.ndarray | No
         raise InputError(
             f"{sheet.path}: column {column} gives {own:.4g} frames a second, so it cannot be seconds. Give --fps."
         )
-    return frame / rate + (time[0] if key(column) == "video_time" else 0)
+    if key(column) == "video_time":
+        return time[0] + (frame if sheet.find(*FRAME) else _counted(time, rate)) / rate
+    return frame / rate
 
 
-def _follow_boxes(sheet: Sheet, frame: np.ndarray) -> np.ndarray:
-    """Number the faces of a table with no face ids, by nearness to where each was last seen."""
-    box = np.column_stack([sheet.numbers(sheet.require(name)) for name in BOX])
-    face, last = np.zeros(len(sheet), int), np.zeros((0, 3))
-    order = np.lexsort((box[:, 0], frame))
-    for rows in np.split(order, np.flatnonzero(np.diff(frame[order])) + 1):
-        rows = rows[np.isfinite(box[rows]).all(1)]
-        distance = np.linalg.norm(box[rows, None, :2] - last[None, :, :2], axis=2) / last[None, :, 2]
-        matched = {i: j for i, j in zip(*linear_sum_assignment(distance)) if distance[i, j] < 1}
-        for i, row in enumerate(rows):
-            face[row] = matched.get(i, len(last))
-            last = np.vstack([last[: face[row]], box[row], last[face[row] + 1 :]])
-    return face
+def _absent_by_time(time: np.ndarray, tool: Tool) -> np.ndarray:
+    """How many frames are missing after each row but the last, in a table with no frame numbers."""
+    seconds = np.diff(time)
+    steps = seconds * (frame_rate(time) or 1)
+    steady = np.quantile(np.abs(steps - np.round(steps).clip(1)), 0.8) < 0.15
+    holes = (steps > (1.6 if steady else 4)) & ((seconds > _SHORTEST_HOLE) | (steady and tool is not PLAIN))
+    return np.where(holes, np.round(steps) - 1, 0)
 
 
-def _in_frame_order(sheet: Sheet) -> Sheet:
-    column = sheet.find(*FRAME)
-    return sheet if column is None else sheet.rows(np.argsort(sheet.whole(column), kind="stable"))
+def timeline(sheet: Sheet, tool: Tool, ids: np.ndarray | None, fps: float | None, by_row: bool = False) -> Timeline:
+    """Every frame from the first row's to the last's, at the table's own stride, with times.
 
-
-def _inputs(sheet: Sheet) -> dict[str, Sheet]:
-    column, numbered = sheet.find(*INPUT), sheet.find(*FRAME)
-    names, index = np.unique(sheet.text(column).astype(str), return_inverse=True)
-    if len(names) == 1 or (len(names) == len(sheet) and not (numbered and sheet.whole(numbered).max() == 0)):
-        return {"": sheet}  # one input, or one image file for each frame
-    stems = [re.sub(r"\.\w{2,4}$", "", PureWindowsPath(name).name) for name in names]
-    if len(set(stems)) < len(stems) or "" in stems:
-        stems = [key(name) or "unnamed" for name in names]
-    if len(set(stems)) < len(stems):
-        stems = [f"{stem}_{i}" for i, stem in enumerate(stems)]
-    groups = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
-    return {stem: sheet.rows(rows) for stem, rows in zip(stems, groups)}
-
-
-def parts(sheet: Sheet, face: int | None) -> dict[tuple[str, int | None], Sheet]:
-    """The rows of each input and face, in frame order. A part that is the only one has no name."""
-    if not len(sheet):
-        raise InputError(f"{sheet.path} has a header but no rows.")
-    found: dict[tuple[str, int | None], Sheet] = {}
-    for name, rows in _inputs(sheet).items():
-        ids, numbered = rows.find(*FACE), rows.find(*FRAME)
-        frame = rows.whole(numbered) if numbered else np.zeros(len(rows), int)
-        slot = np.zeros(len(rows), int)
-        if ids and (key(ids) == "face_id" or len(np.unique(frame)) < len(frame)):
-            slot = np.nan_to_num(rows.numbers(ids)).astype(int)
-        elif numbered and rows.find(BOX[0]) and len(np.unique(frame)) < len(frame):
-            slot = _follow_boxes(rows, frame)
-        slots = np.unique(slot).tolist()
-        if face is not None and face not in slots:
-            raise InputError(f"{sheet.path} has no face {face}. Its faces are {', '.join(map(str, slots))}.")
-        for number in slots if face is None else [face]:
-            several = face is None and len(slots) > 1
-            found[name, number if several else None] = _in_frame_order(rows.rows(slot == number))
-    return found
+    With `by_row`, a table with no frame numbers gains no frames, as its rows are matched with labels.
+    """
+    frame, _, slot, first = numbered(sheet, tool, ids)
+    time = _times(sheet.rows(np.unique(slot, return_index=True)[1]), frame, tool, fps)
+    has_numbers, stride, absent = bool(sheet.find(*FRAME)), 1, np.zeros(len(frame) - 1)
+    if len(frame) > 1 and has_numbers:
+        stride = 1 if tool.drops_failures else int(np.quantile(np.diff(frame), 0.1, method="lower"))
+        absent = np.maximum(np.floor(np.diff(frame) / stride + 0.25) - 1, 0)
+    elif len(frame) > 1 and time is not None and not by_row:
+        absent = _absent_by_time(time, tool)
+    before = frame[0] if tool.drops_failures and (len(frame) > 1 or time is None) else 0
+    if (before + absent.sum()) * max(len(sheet.columns) / 32, 1) > MOST_FRAMES:
+        column = sheet.require(*FRAME, *TIME, *MILLISECONDS)
+        row = int(np.argmax(slot == (0 if before > absent.sum() else absent.argmax() + 1)))
+        sheet.fail(row, column, "leaves a gap over the limit of frames. Correct it, or split the table.")
+    place = before + np.append(0, np.cumsum(absent + 1)).astype(int)
+    every = np.arange(place[-1] + 1)
+    if len(every) == len(frame):
+        return Timeline(frame, time, slot, first)
+    filled = np.rint(np.interp(every, place, frame)).astype(int) if has_numbers and stride > 1 else every
+    filled = filled + (frame[0] - before if stride == 1 else 0)
+    time = None if time is None else _interpolate(filled, filled[place], time)
+    return Timeline(filled, time, place[slot], first)
