@@ -14,7 +14,7 @@ from jaxau.features.recipes import LBP, Gabor, Recipe, Table
 from jaxau.io import cache
 from jaxau.io.files import existing
 from jaxau.io.intervals import EVERY_AU
-from jaxau.io.labels import label_columns, read_labels
+from jaxau.io.labels import columns_with_defaults, read_labels
 from jaxau.io.manifest import Source, Study
 from jaxau.io.tables import read_tables
 
@@ -91,12 +91,16 @@ def _same_columns(recordings: Sequence[Recording]) -> list[Recording]:
 
 
 def _spread_defaults(recordings: Sequence[Recording]) -> list[Recording]:
-    """A FACS score lists every AU that acts, so one that it never mentions is neutral."""
+    """Give each recording every column that the study codes: what a coder did not mark did not happen."""
     known = {column for r in recordings for column in r.labels if not column.startswith(EVERY_AU)}
     filled = []
     for r in recordings:
-        labels = {c: r.labels.get(c, r.labels.get(f"{EVERY_AU}_{c.split('_')[1]}")) for c in sorted(known)}
-        filled.append(r.replace(labels={c: values for c, values in labels.items() if values is not None}))
+        labels = {}
+        for column in sorted(known):
+            choices = (column, EVERY_AU + column, f"{EVERY_AU}_{column.rpartition('_')[2]}")
+            if found := next((choice for choice in choices if choice in r.labels), None):
+                labels[column] = r.labels[found]
+        filled.append(r.replace(labels=labels))
     return filled
 
 
@@ -134,9 +138,14 @@ def extract(study: Study, recipe: Recipe | None = None, progress: bool = False) 
         if not recording.face.any():
             warnings.warn(f"{source.path} has no frame with a face.", stacklevel=2)
         recording = with_neutral(recording, source)
-        recordings.append(
-            recording if coding is None else recording.replace(labels=label_columns(coding, recording, from_one))
-        )
+        if coding is not None:
+            sharing = [
+                (s.name, s.subject or s.name)
+                for s in study
+                if s.labels is source.labels or (isinstance(s.labels, Path) and s.labels == source.labels)
+            ]
+            recording = recording.replace(labels=columns_with_defaults(coding, recording, from_one, sharing))
+        recordings.append(recording)
     if recordings and "picture" not in kinds:
         recordings, recipe = _same_columns(recordings), Table(next(iter(kinds)))
     data = Dataset(_spread_defaults(recordings), recipe)

@@ -1,7 +1,7 @@
 """Coded intervals, whatever file they came from, and the frame labels that they mean."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,10 @@ from jaxau.io.sheet import key
 
 CODED = "coded"
 EVERY_AU = "*"
-"""Labels under this name apply to each AU that a recording's FACS scores never mention."""
+"""Starts the name of labels that stand in where the study codes a column and this file does not.
+
+`*_phase` is for any AU that the file never mentions, and `*AU12_intensity` for an AU that it codes without grades.
+"""
 
 PHASE_WORDS = {phase: i for i, phase in enumerate(PHASES)} | {"peak": APEX}
 GRADE_WORDS = {grade.lower(): i + 1.0 for i, grade in enumerate(GRADES)}
@@ -85,13 +88,15 @@ def _marks(interval: Interval) -> Iterator[_Mark]:
         yield _Mark(name, phase, grade or level, by_score and scores is not None)
 
 
-def _own(coding: Coding, field: str, names: set[str]) -> list[Interval]:
+def _own(coding: Coding, field: str, names: set[str], others: set[str]) -> list[Interval]:
     """The intervals of one recording or subject, in a file that holds several."""
     written = {getattr(i, field) for i in coding.intervals if any(_marks(i))} - {"", "No focal subject"}
-    if len(written) < 2:
+    keys = {name: {subject_key(name), subject_key(re.sub(r"\.\w{2,4}$", "", name))} for name in written}
+    shared = any(spellings & others for spellings in keys.values())
+    if len(written) < 2 and not shared:
         return coding.intervals
-    mine = {name for name in written if {subject_key(name), subject_key(re.sub(r"\.\w{2,4}$", "", name))} & names}
-    if not mine:
+    mine = {name for name in written if keys[name] & names}
+    if not mine and not shared:
         raise InputError(
             f"{coding.path} codes several {field}s ({', '.join(sorted(written)[:5])}), none of them "
             f"{min(names)}. Use the manifest's name for it, or export one {field} a file."
@@ -99,8 +104,10 @@ def _own(coding: Coding, field: str, names: set[str]) -> list[Interval]:
     return [i for i in coding.intervals if getattr(i, field) not in written - mine]
 
 
-def frame_labels(coding: Coding, recording: Recording) -> dict[str, np.ndarray]:
-    """Label columns for a recording. docs/formats.md gives the rules."""
+def frame_labels(
+    coding: Coding, recording: Recording, sharing: Sequence[tuple[str, str]] = ()
+) -> dict[str, np.ndarray]:
+    """Label columns for a recording. `sharing` has the name and subject of all that the file codes."""
     if coding.in_frames:
         clock, slack = recording.frame.astype(float), 1.0
     elif recording.time is None:
@@ -111,8 +118,11 @@ def frame_labels(coding: Coding, recording: Recording) -> dict[str, np.ndarray]:
         slack = 1 / (frame_rate(recording.time) or 25)
         nudge = np.minimum(np.diff(recording.time, append=np.inf), slack) / 4  # coders' times are rounded
         clock = recording.time + nudge
-    coding = coding._replace(intervals=_own(coding, "recording", {subject_key(recording.name)}))
-    intervals = _own(coding, "subject", {subject_key(recording.subject)})
+    named_anywhere = {mark.au for i in coding.intervals if key(i.tier) != CODED for mark in _marks(i)}
+    coding = coding._replace(
+        intervals=_own(coding, "recording", {subject_key(recording.name)}, {subject_key(n) for n, _ in sharing})
+    )
+    intervals = _own(coding, "subject", {subject_key(recording.subject)}, {subject_key(s) for _, s in sharing})
 
     def frames(interval: Interval) -> slice:
         if not interval.start <= interval.end:
@@ -129,16 +139,17 @@ def frame_labels(coding: Coding, recording: Recording) -> dict[str, np.ndarray]:
     marks = [(i, frames(i), mark) for i in intervals if key(i.tier) != CODED for mark in _marks(i)]
     aus = {mark.au for *_, mark in marks} | {au for tier in coding.tiers if (au := _tier_au(tier))}
     aus |= {au for _, named in spans for au in named or ()}
-    if any(mark.by_score for *_, mark in marks):
-        aus.add(EVERY_AU)
-    if not aus:
+    if intervals and not (aus or spans or named_anywhere):
         tiers = ", ".join(sorted({i.tier for i in intervals} | set(coding.tiers))[:8]) or "none"
         raise InputError(f"{coding.path} codes no action unit; its tiers are: {tiers}. Name them like AU12.")
 
     labels, marked = {}, bool(spans) or CODED in map(key, coding.tiers)
-    for au in aus:
+    watched = np.full(len(clock), not marks)  # where some AU is coded
+    for au in [*aus, EVERY_AU]:
         own = [entry for entry in marks if entry[2].au == au]
         covered = np.full(len(clock), not marked and not any(mark.phase == 0 for *_, mark in own))
+        if au == EVERY_AU:
+            covered &= watched
         for span, named in spans:
             covered[span] |= not named or au in named
         phase, level = np.full((2, len(clock)), np.nan)
@@ -152,7 +163,12 @@ def frame_labels(coding: Coding, recording: Recording) -> dict[str, np.ndarray]:
             if mark.level is not None:
                 level[span] = np.fmax(level[span], mark.level)
         rest = ~active & (covered | (phase == 0))
-        peers = [mark for *_, mark in (own if au != EVERY_AU else marks)]
+        watched |= (rest | active) & bool(own)
+        for task in ("phase", "intensity"):
+            labels[f"{EVERY_AU}{au.strip(EVERY_AU)}_{task}"] = np.where(rest, 0, np.nan)
+        if au == EVERY_AU:
+            break
+        peers = [mark for *_, mark in own]
         graded = any(mark.level is not None for mark in peers) or f"{au.lower()}_intensity" in map(key, coding.tiers)
         if not graded or any(mark.phase is not None for mark in peers) or au in coding.tiers:
             labels[f"{au}_phase"] = np.where(rest & np.isnan(phase), 0, phase)

@@ -1,6 +1,6 @@
 """Labels files of every kind, and their fit to a recording's frames."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -80,9 +80,17 @@ def read_labels(path: PathLike) -> FrameLabels | Coding:
 def label_columns(
     labels: FrameLabels | Coding, recording: Recording, counts_from_one: bool = False
 ) -> dict[str, np.ndarray]:
-    """Labels for each frame of `recording`, whose own file may have counted its frames from 1."""
+    """The columns that a file itself codes, for each frame of `recording`, whose own file may count frames from 1."""
+    columns = columns_with_defaults(labels, recording, counts_from_one)
+    return {name: values for name, values in columns.items() if not name.startswith(intervals.EVERY_AU)}
+
+
+def columns_with_defaults(
+    labels: FrameLabels | Coding, recording: Recording, counts_from_one: bool, sharing: Sequence[tuple[str, str]] = ()
+) -> dict[str, np.ndarray]:
+    """As `label_columns`, with the `EVERY_AU` columns that say where all else is neutral."""
     if isinstance(labels, Coding):
-        return intervals.frame_labels(labels, recording)
+        return intervals.frame_labels(labels, recording, sharing)
     last, frame = recording.frame[-1], labels.frame
     if frame is None:
         count = len(next(iter(labels.columns.values())))
