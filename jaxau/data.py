@@ -4,10 +4,12 @@ import dataclasses
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import pandas as pd
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 __all__ = ["PHASES", "Dataset", "InputError", "Recording", "Task", "au_name"]
 
@@ -214,7 +216,9 @@ class Dataset:
             raise InputError(f"No recording has {task} labels for {au}. There are {task} labels for {known}.")
         return self.select(subjects)
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> "pd.DataFrame":
         """One row for each recording."""
+        import pandas as pd
+
         rows = [(r.name, r.subject, len(r), frame_rate(r.time), r.face.mean()) for r in self]
         return pd.DataFrame(rows, columns=["recording", "subject", "frames", "fps", "face_share"])

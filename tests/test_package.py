@@ -21,9 +21,14 @@ def test_importing_needs_no_video_tracking_or_plotting_and_changes_no_setting():
 import sys, jax
 sys.modules.update(av=None, ai_edge_litert=None, matplotlib=None, sklearn=None)
 before = dict(jax.config.values)
-import jaxau
+from jaxau import *
 assert all(jax.config.values[name] == value for name, value in before.items())
 """
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_version_and_the_error_type_need_neither_jax_nor_pandas():
+    code = "import sys; sys.modules.update(jax=None, pandas=None); from jaxau import InputError, __version__"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
