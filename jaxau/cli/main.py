@@ -3,7 +3,7 @@
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import jax
 import typer
@@ -11,6 +11,8 @@ from typer import Argument, Option
 
 import jaxau
 from jaxau import InputError
+from jaxau.cli import score
+from jaxau.cli.options import METHODS_HELP, Aus, Fps, Manifest, Out, Paper, Seed, Task, read_study, task_named
 
 app = typer.Typer(
     help=jaxau.__doc__.splitlines()[0],
@@ -20,27 +22,6 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Manifest = Annotated[Path, Argument(help="A table of recording, subject, labels and optionally landmarks.")]
-Task = Annotated[str, Option(help="phase or intensity.")]
-Aus = Annotated[list[str] | None, Option("--au", help="An AU, like AU12; repeat for more. Default: all with labels.")]
-Paper = Annotated[
-    bool, Option("--paper", help="The paper's features, model, decoding and protocol, with no extension.")
-]
-Fps = Annotated[float | None, Option(help="Frames a second, for recordings with no times.")]
-Seed = Annotated[int, Option(help="Seed of the random key.")]
-Out = Annotated[Path, Option(help="The folder to write to.")]
-_METHODS = (
-    " ".join(f"For {task}: {', '.join(names)}." for task, names in jaxau.METHODS.items()) + " The first is the default."
-)
-
-
-def _study(manifest: Path, fps: float | None) -> list[jaxau.io.Source]:
-    return [source.replace(fps=source.fps or fps) for source in jaxau.io.read_manifest(manifest)]
-
-
-def _task(name: str) -> Any:
-    return name.strip().lower()
-
 
 @app.command()
 def train(
@@ -48,13 +29,13 @@ def train(
     task: Task,
     out: Annotated[Path, Option(help="The model file to write.")],
     au: Aus = None,
-    method: Annotated[str | None, Option(help=_METHODS)] = None,
+    method: Annotated[str | None, Option(help=METHODS_HELP)] = None,
     paper: Paper = False,
     fps: Fps = None,
     seed: Seed = 0,
 ) -> None:
     """Learn from coded recordings, and write one model file for all AUs."""
-    config, recipe = jaxau.method(_task(task), method, paper)
+    config, recipe = jaxau.method(task_named(task), method, paper)
     if out.exists():
         try:
             jaxau.load(out)
@@ -62,7 +43,7 @@ def train(
             raise InputError(
                 f"{out} exists and is not a jaxau model, so it is not replaced. Choose another --out."
             ) from error
-    data = jaxau.features.extract(_study(manifest, fps), recipe, progress=True)
+    data = jaxau.features.extract(read_study(manifest, fps), recipe, progress=True)
     models = jaxau.train(jax.random.key(seed), config, data, au, progress=True)
     jaxau.save(out, models)
     print(f"{out}: {task} of {', '.join(model.au for model in models)}, from {data}")
@@ -103,50 +84,8 @@ def predict(
         raise InputError("\n".join(dict.fromkeys(map(str, errors))))
 
 
-@app.command()
-def evaluate(
-    manifest: Manifest,
-    task: Task,
-    out: Out,
-    au: Aus = None,
-    method: Annotated[list[str] | None, Option(help=f"{_METHODS} Repeat to compare.")] = None,
-    paper: Paper = False,
-    folds: Annotated[
-        str | None, Option(help="How many (default 5 for phase, 10 for intensity), or a table of subject, fold.")
-    ] = None,
-    test: Annotated[
-        Path | None, Option(help="Train on all of MANIFEST and test on this manifest, with no folds.")
-    ] = None,
-    learning_curve: Annotated[
-        bool, Option("--learning-curve", help="Also score the first method on fewer clips.")
-    ] = False,
-    fps: Fps = None,
-    seed: Seed = 0,
-) -> None:
-    """Measure agreement with the coding on people that training never saw."""
-    methods = {name: jaxau.method(_task(task), name, paper) for name in method or [""]}
-    methods = {name.lower() or next(iter(jaxau.METHODS[_task(task)])): found for name, found in methods.items()}
-    if test and (folds or learning_curve):
-        raise InputError("--test uses no folds. Leave out --folds and --learning-curve.")
-    split = None if folds is None else int(folds) if folds.lstrip("-").isdecimal() else jaxau.io.read_folds(folds)
-    jaxau.report.evaluation_folder(out)
-    studies, key = [_study(path, fps) for path in (manifest, test) if path], jax.random.key(seed)
-    extracted: dict[object, list[jaxau.Dataset]] = {}
-    results, curve = [], None
-    for name, (config, recipe) in methods.items():
-        kind = "table" if studies[0][0].is_table else recipe
-        if kind not in extracted:
-            extracted[kind] = [jaxau.features.extract(study, recipe, progress=True) for study in studies]
-        data = extracted[kind]
-        if test:
-            results.append(jaxau.cross_dataset(key, config, data[0], data[1], au, name=name, progress=True))
-        else:
-            results.append(jaxau.cross_validate(key, config, data[0], au, split, name=name, progress=True))
-        if learning_curve and curve is None:
-            curve = jaxau.learning_curve(key, config, data[0], au, split)
-    result = jaxau.Result.joined(results)
-    jaxau.report.write_evaluation(result, out, curve)
-    print(result)
+for command in score.COMMANDS:
+    app.command()(command)
 
 
 @app.command()
@@ -156,10 +95,10 @@ def demo(out: Out = Path("jaxau-demo")) -> None:
     study = jaxau.io.read_manifest(jaxau.synthetic.write_study(out / "synthetic"))
     key, models = jax.random.key(0), []
     for task, folder in (("phase", out), ("intensity", out / "intensity")):
-        config, recipe = jaxau.method(_task(task))
+        config, recipe = jaxau.method(task_named(task))
         data = jaxau.features.extract(study, recipe, progress=True)
         result = jaxau.cross_validate(
-            key, config, data, folds=3, name=next(iter(jaxau.METHODS[_task(task)])), progress=True
+            key, config, data, folds=3, name=next(iter(jaxau.METHODS[task_named(task)])), progress=True
         )
         jaxau.report.write_evaluation(result, folder)
         print(f"\n{task.capitalize()} on unseen synthetic people:\n{result}\n")

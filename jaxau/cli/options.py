@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import jaxau
+
+Manifest = Annotated[Path, Argument(help="A table of recording, subject, labels and optionally landmarks.")]
+Task = Annotated[str, Option(help="phase or intensity.")]
+Aus = Annotated[list[str] | None, Option("--au", help="An AU, like AU12; repeat for more. Default: all with labels.")]
+Paper = Annotated[
+    bool, Option("--paper", help="The paper's features, model, decoding and protocol, with no extension.")
+]
+Fps = Annotated[float | None, Option(help="Frames a second, for recordings with no times.")]
+Seed = Annotated[int, Option(help="Seed of the random key.")]
+Out = Annotated[Path, Option(help="The folder to write to.")]
+METHODS_HELP = (
+    " ".join(f"For {task}: {', '.join(names)}." for task, names in jaxau.METHODS.items()) + " The first is the default."
+)
+
+
+def read_study(manifest: Path, fps: float | None) -> list[jaxau.io.Source]:
+    return [source.replace(fps=source.fps or fps) for source in jaxau.io.read_manifest(manifest)]
+
+
+def task_named(name: str) -> Any:
+    return name.strip().lower()
