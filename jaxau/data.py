@@ -1,6 +1,8 @@
 """Recordings with features and labels, and the names that all parts of jaxau share."""
 
+import collections
 import dataclasses
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,14 +13,18 @@ import numpy as np
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["PHASES", "Dataset", "InputError", "Recording", "Task", "au_name"]
+__all__ = ["LABELS", "PHASES", "Dataset", "InputError", "Recording", "Task", "au_name"]
 
 PHASES = ("neutral", "onset", "apex", "offset")
-NEUTRAL, ONSET, APEX, OFFSET = range(4)
+LABELS = (*PHASES, "active")
+"""What a phase column can say of a frame. "active" is onset, apex or offset, without saying which."""
+
+NEUTRAL, ONSET, APEX, OFFSET, ACTIVE = range(5)
 GRADES = "ABCDE"
 Task = Literal["phase", "intensity"]
 
 _AU = re.compile(r"(?:AU|action\s*unit)[\s_.-]*0*(\d{1,3})", re.IGNORECASE)
+_UNNAMED = itertools.count(1)
 
 
 class InputError(ValueError):
@@ -36,20 +42,18 @@ def split_au(text: str) -> tuple[str, str] | None:
 
 
 def au_name(text: str | int) -> str:
-    """The standard spelling of an AU.
+    """The standard spelling of an AU. Any other behaviour keeps its name.
 
-    >>> au_name("au 01"), au_name(12)
-    ('AU1', 'AU12')
+    >>> au_name("au 01"), au_name(12), au_name("head nod")
+    ('AU1', 'AU12', 'head nod')
     """
     parts = split_au(f"AU{text}" if str(text).strip().isdecimal() else str(text))
-    if parts is None or parts[1]:
-        raise InputError(f"{text!r} is not an action unit. Write it like AU12.")
-    return parts[0]
+    return str(text).strip() if parts is None or parts[1] else parts[0]
 
 
 def sorted_aus(aus: Iterable[str]) -> list[str]:
-    """Distinct AUs in numerical order."""
-    return sorted(set(aus), key=lambda au: int(au[2:]))
+    """Distinct AUs in numerical order, then other behaviours by name."""
+    return sorted(set(aus), key=lambda au: (int(m[1]) if (m := _AU.match(au)) else np.inf, au))
 
 
 def subject_key(name: str) -> str:
@@ -79,7 +83,7 @@ class Recording:
         face: A face was found, (T,).
         evidence: The features can be trusted, (T,). Never True without a face.
         neutral: The user named this frame as the person's neutral face, (T,).
-        labels: Columns like "AU12_phase" (indices into `PHASES`) and "AU12_intensity"; NaN is not coded.
+        labels: Columns like "AU12_phase" (indices into `LABELS`) and "laugh_intensity"; NaN is not coded.
         columns: Names of a table's features.
         portrait: The mean aligned face, for figures.
     """
@@ -102,7 +106,7 @@ class Recording:
         features: Any,
         labels: Mapping[str, Any] | None = None,
         *,
-        name: str = "recording",
+        name: str | None = None,
         subject: str | None = None,
         fps: float | None = None,
         time: Any = None,
@@ -110,7 +114,12 @@ class Recording:
         face: Any = None,
         columns: Sequence[str] = (),
     ) -> "Recording":
-        """Check arrays and wrap them. A frame with a NaN or infinite feature counts as having no face."""
+        """Check arrays and wrap them. A frame with a NaN or infinite feature counts as having no face.
+
+        Phases are words from `LABELS` or indices into it. NaN and -1 both mean not coded.
+        With no `subject`, the recording is a person of its own.
+        """
+        name = name or f"recording {next(_UNNAMED)}"
         features = np.asarray(features)
         features = features[:, None] if features.ndim == 1 else features
         count = len(features)
@@ -132,7 +141,7 @@ class Recording:
             time = np.asarray(time, float)
             if time.shape != (count,) or not np.isfinite(time).all() or (np.diff(time) <= 0).any():
                 raise InputError(f"{name}: times must rise from each frame to the next.")
-        checked = {column: _checked(name, column, values, count) for column, values in (labels or {}).items()}
+        checked = dict(_checked(name, column, values, count) for column, values in (labels or {}).items())
         unnamed = np.zeros(count, bool)
         return cls(name, subject or name, features, frame, time, face, face, unnamed, checked, tuple(columns))
 
@@ -151,17 +160,28 @@ class Recording:
         return self.labels.get(f"{au}_{task}", np.full(len(self), np.nan))
 
 
-def _checked(name: str, column: str, values: Any, count: int) -> np.ndarray:
-    values = np.asarray(values, float)
+def _checked(name: str, column: str, values: Any, count: int) -> tuple[str, np.ndarray]:
+    """A label column's standard name, and its values as floats."""
+    behaviour, _, task = column.rpartition("_")
+    if not behaviour or task not in ("phase", "intensity"):
+        raise InputError(f"{name}: {column!r} is not a label column. Name it like AU12_phase or laugh_intensity.")
+    values = np.asarray(values)
     if values.shape != (count,):
-        raise InputError(f"{name}: {column} has {len(values)} labels for {count} frames.")
+        raise InputError(f"{name}: {column} has labels of shape {values.shape} for {count} frames.")
+    rule = f"Phases are 0-4 or {', '.join(LABELS)}; intensities are 0-5; NaN or -1 is not coded."
+    try:
+        if values.dtype.kind in "OUT":
+            codes = {word: i for i, word in enumerate(LABELS) if task == "phase"} | {"": -1, "none": -1, "<na>": -1}
+            values = np.array([codes.get(str(value).strip().lower(), value) for value in values.tolist()])
+        values = np.asarray(values, float)
+    except ValueError as error:
+        raise InputError(f"{name}: {column}: {error}. {rule}") from error
+    values = np.where(values == -1, np.nan, values)
     coded = values[~np.isnan(values)]
-    wrong = ~np.isin(coded, range(4)) if column.endswith("_phase") else (coded < 0) | (coded > 5)
+    wrong = ~np.isin(coded, range(len(LABELS))) if task == "phase" else (coded < 0) | (coded > 5)
     if wrong.any():
-        raise InputError(
-            f"{name}: {column} holds {coded[wrong][0]:g}. Phases are 0-3, intensities 0-5, and NaN is not coded."
-        )
-    return values
+        raise InputError(f"{name}: {column} holds {coded[wrong][0]:g}. {rule}")
+    return f"{au_name(behaviour)}_{task}", values
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -178,6 +198,9 @@ class Dataset:
         for other in self.recordings:
             if other.features.shape[1:] != first.features.shape[1:] or other.columns != first.columns:
                 raise InputError(f"{other.name} and {first.name} have different features. Give all the same.")
+        for name, count in collections.Counter(r.name for r in self).items():
+            if count > 1:
+                raise InputError(f"{count} recordings are named {name!r}. Give each its own name.")
         named = [r.replace(subject=spelling.setdefault(subject_key(r.subject), r.subject)) for r in self]
         object.__setattr__(self, "recordings", tuple(named))
 
@@ -199,9 +222,9 @@ class Dataset:
         return list(dict.fromkeys(r.subject for r in self))
 
     def aus(self, task: Task) -> list[str]:
-        """The AUs that have labels for `task`."""
+        """The behaviours that have labels for `task`."""
         columns = {c for r in self for c, values in r.labels.items() if not np.isnan(values).all()}
-        return sorted_aus(c.split("_")[0] for c in columns if c.endswith(task))
+        return sorted_aus(c.removesuffix(f"_{task}") for c in columns if c.endswith(f"_{task}"))
 
     def select(self, subjects: Iterable[str]) -> "Dataset":
         """The recordings of some subjects."""
