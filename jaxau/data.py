@@ -3,12 +3,13 @@
 import collections
 import dataclasses
 import itertools
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+
+from jaxau import behaviours
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,37 +24,12 @@ NEUTRAL, ONSET, APEX, OFFSET, ACTIVE = range(5)
 GRADES = "ABCDE"
 Task = Literal["phase", "intensity"]
 
-_AU = re.compile(r"(?:AU|action\s*unit)[\s_.-]*0*(\d{1,3})", re.IGNORECASE)
+au_name, sorted_aus, split_au = behaviours.name, behaviours.ordered, behaviours.split_au
 _UNNAMED = itertools.count(1)
 
 
 class InputError(ValueError):
     """Input that jaxau cannot use. The message names the place, the cause and the remedy."""
-
-
-def split_au(text: str) -> tuple[str, str] | None:
-    """The AU that `text` starts with and the lower-case rest, or None.
-
-    >>> split_au("au 04_Phase")
-    ('AU4', 'phase')
-    """
-    match = _AU.match(text.strip())
-    return (f"AU{match[1]}", text.strip()[match.end() :].strip(" _.-").lower()) if match else None
-
-
-def au_name(text: str | int) -> str:
-    """The standard spelling of an AU. Any other behaviour keeps its name.
-
-    >>> au_name("au 01"), au_name(12), au_name("head nod")
-    ('AU1', 'AU12', 'head nod')
-    """
-    parts = split_au(f"AU{text}" if str(text).strip().isdecimal() else str(text))
-    return str(text).strip() if parts is None or parts[1] else parts[0]
-
-
-def sorted_aus(aus: Iterable[str]) -> list[str]:
-    """Distinct AUs in numerical order, then other behaviours by name."""
-    return sorted(set(aus), key=lambda au: (int(m[1]) if (m := _AU.match(au)) else np.inf, au))
 
 
 def subject_key(name: str) -> str:
@@ -156,14 +132,18 @@ class Recording:
         return dataclasses.replace(self, **changes)
 
     def target(self, au: str, task: Task) -> np.ndarray:
-        """The labels of one AU, NaN where not coded, (T,)."""
+        """The labels of one behaviour, NaN where not coded, (T,). AU12L is AU12 where its side is the left."""
+        whole, side = behaviours.split_side(au)
+        if side is not None and f"{au}_{task}" not in self.labels:
+            values = self.target(whole, task)
+            return np.where((values > 0) & (self.labels.get(f"{whole}_side", behaviours.BOTH) != side), 0, values)
         return self.labels.get(f"{au}_{task}", np.full(len(self), np.nan))
 
 
 def _checked(name: str, column: str, values: Any, count: int) -> tuple[str, np.ndarray]:
     """A label column's standard name, and its values as floats."""
     behaviour, _, task = column.rpartition("_")
-    if not behaviour or task not in ("phase", "intensity"):
+    if not behaviour or task not in ("phase", "intensity", "side", "left", "right"):
         raise InputError(f"{name}: {column!r} is not a label column. Name it like AU12_phase or laugh_intensity.")
     values = np.asarray(values)
     if values.shape != (count,):
