@@ -145,6 +145,7 @@ def extract(study: Study, recipe: Recipe | None = None, progress: bool = False) 
                 if s.labels is source.labels or (isinstance(s.labels, Path) and s.labels == source.labels)
             ]
             recording = recording.replace(labels=columns_with_defaults(coding, recording, from_one, sharing))
+            recording = recording.replace(uncorrected=getattr(coding, "uncorrected", frozenset()))
         recordings.append(recording)
     if recordings and "picture" not in kinds:
         recordings, recipe = _same_columns(recordings), Table(next(iter(kinds)))

@@ -13,6 +13,7 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 
 from jaxau.data import GRADES, PHASES, InputError
+from jaxau.io import drafts
 from jaxau.io.files import PathLike, read_xml
 from jaxau.io.intervals import CODED, Coding, Interval
 from jaxau.results.events import frame_edges, runs
@@ -100,7 +101,12 @@ def read_eaf(path: PathLike) -> Coding:
                 intervals.append(Interval(owner, start, end, said[identity], place, tier.get("PARTICIPANT", "")))
     except (KeyError, ValueError) as error:
         raise InputError(f"{path}: a time or a reference is broken ({error}). Save it again from ELAN.") from error
-    return Coding(str(path), intervals, tuple(tiers))
+    same = drafts.unchanged_tiers(root) or frozenset()
+    if any(i.tier == CODED and i.value.strip().lower() == drafts.CHECKED for i in intervals):
+        same = frozenset()
+    uncorrected = {name if name.endswith("_intensity") else f"{name}_phase" for name in same}
+    uncorrected |= {drafts.WHOLE} if same and same >= {CODED, *(i.tier for i in intervals), *tiers} else set()
+    return Coding(str(path), intervals, tuple(tiers), uncorrected=frozenset(uncorrected))
 
 
 def eaf_bytes(labels: Mapping[str, np.ndarray], time: np.ndarray, folder: Path, media: Path | None = None) -> bytes:
@@ -152,6 +158,7 @@ def eaf_bytes(labels: Mapping[str, np.ndarray], time: np.ndarray, folder: Path, 
         SubElement(order, "TIME_SLOT", TIME_SLOT_ID=f"ts{number}", TIME_VALUE=str(moment))
         mark.set(side, f"ts{number}")
     last_used.text = str(len(slots) // 2)
+    drafts.sign(root, header)
 
     for kind in ("span", *_VOCABULARIES):
         vocabulary = {"CONTROLLED_VOCABULARY_REF": f"{kind} terms"} if kind in _VOCABULARIES else {}

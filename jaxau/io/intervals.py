@@ -40,6 +40,7 @@ class Coding(NamedTuple):
     intervals: list[Interval]
     tiers: tuple[str, ...] = ()
     in_frames: bool = False
+    uncorrected: frozenset[str] = frozenset()
 
 
 class _Mark(NamedTuple):
