@@ -27,6 +27,16 @@ def test_frame_scores_match_sklearn():
     assert metrics.phase_scores(sure)["calibration_error"] == pytest.approx(2 / 8)
 
 
+@pytest.mark.parametrize("swap", [False, True])
+def test_start_and_end_coding_is_scored_as_neutral_against_active(swap):
+    rng = np.random.default_rng(0)
+    true, said = np.array([4.0 * rng.integers(0, 2, 200), rng.integers(0, 4, 200)])[:: -1 if swap else 1]
+    scores = metrics.phase_scores(metrics.phase_counts(true, said, None, rng.dirichlet(np.ones(4), 200)))
+    assert scores["f1_active"] == pytest.approx(sk.f1_score(true > 0, said > 0))
+    assert scores["f1"] == pytest.approx(sk.f1_score(true > 0, said > 0, average="macro"))
+    assert scores["kappa"] == pytest.approx(sk.cohen_kappa_score(true > 0, said > 0)) and np.isnan(scores["f1_apex"])
+
+
 def test_events_match_one_to_one_and_uncoded_frames_excuse():
     true = np.array([0, 1, 2, 2, 3, 0, 0, 0, NAN, 0, 0, 0, 1, 3, 0])
     said = np.array([0, 0, 1, 0, 1, 0, 0, 1, 3, 0, 1, 0, 0, 0, 0.0])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from jaxau.data import PHASES
+from jaxau.data import ACTIVE, PHASES
 from jaxau.results.events import event_spans, frame_edges
 
 __all__ = ["icc", "intensity_counts", "intensity_scores", "pcc", "phase_counts", "phase_scores"]
@@ -46,31 +46,48 @@ def phase_counts(
 ) -> Counts:
     """What the phase scores need from one recording. NaN is not coded in `true`, no face in `predicted`."""
     coded = ~np.isnan(true)
-    confusion, reliability, brier = np.zeros((4, 5)), np.zeros((3, BINS)), np.zeros(2)
-    np.add.at(confusion, (true[coded].astype(int), np.nan_to_num(predicted[coded], nan=4).astype(int)), 1)
+    confusion, reliability, brier = np.zeros((5, 6)), np.zeros((3, BINS)), np.zeros(2)
+    np.add.at(confusion, (true[coded].astype(int), np.nan_to_num(predicted[coded], nan=5).astype(int)), 1)
     if probabilities is not None:
         both = coded & ~np.isnan(predicted)
-        said, happened = probabilities[both].ravel(), np.eye(4)[true[both].astype(int)].ravel()
+        said, state = probabilities[both], true[both].astype(int)
+        if ACTIVE in true or ACTIVE in predicted:
+            said, state = np.column_stack([said[:, 0], said[:, 1:].sum(1)]), np.minimum(state, 1)
+        said, happened = said.ravel(), np.eye(said.shape[1])[state].ravel()
         place = np.minimum((said * BINS).astype(int), BINS - 1)
         reliability = np.array([np.bincount(place, weight, BINS) for weight in (None, said, happened)], float)
         brier = np.array([((said - happened) ** 2).sum(), both.sum()])
     return {"confusion": confusion, "reliability": reliability, "brier": brier} | _event_counts(true, predicted, time)
 
 
+def _f1_and_kappa(confusion: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's F1, and Cohen's kappa. Columns past the last row count as misses."""
+    square = confusion[..., : confusion.shape[-2]]
+    hits, coded, said = np.einsum("...ii->...i", square), confusion.sum(-1), square.sum(-2)
+    chance = _ratio((coded * said).sum(-1), coded.sum(-1))
+    return _ratio(2 * hits, coded + said), _ratio(hits.sum(-1) - chance, coded.sum(-1) - chance)
+
+
 def phase_scores(counts: Counts) -> dict[str, np.ndarray]:
-    """Scores from summed `phase_counts`, which may have leading batch axes."""
+    """Scores from summed `phase_counts`, which may have leading batch axes.
+
+    Where either side calls a frame "active", `f1` and `kappa` judge only neutral against active.
+    """
     confusion = counts["confusion"]
-    hits, coded, said = np.einsum("...ii->...i", confusion[..., :4]), confusion.sum(-1), confusion[..., :4].sum(-2)
-    f1, frames = _ratio(2 * hits, coded + said), coded.sum(-1)
-    chance = _ratio((coded * said).sum(-1), frames)
-    scores = {"frames": frames, "f1": _ratio(np.nansum(f1, -1), np.isfinite(f1).sum(-1))}
-    scores |= {f"f1_{phase}": f1[..., i] for i, phase in enumerate(PHASES)}
+    coded_active, said_active = confusion[..., ACTIVE, :].any(), confusion[..., ACTIVE].any()
+    by_phase = _f1_and_kappa(confusion[..., :ACTIVE, :])
+    binary = _f1_and_kappa(np.add.reduceat(np.add.reduceat(confusion, [0, 1], -2), [0, 1, ACTIVE + 1], -1))
+    f1, kappa = binary if coded_active or said_active else by_phase
+    scores = {"frames": confusion.sum((-2, -1)), "f1": _ratio(np.nansum(f1, -1), np.isfinite(f1).sum(-1))}
+    judged = confusion[..., 1:ACTIVE, :].any() and not said_active if coded_active or said_active else True
+    scores |= {f"f1_{name}": by_phase[0][..., i] * (1 if judged else np.nan) for i, name in enumerate(PHASES)}
+    scores |= {"f1_neutral": binary[0][..., 0], "f1_active": binary[0][..., 1]}
     scores |= {name: _ratio(2 * counts[name][..., 0], counts[name][..., 0] + counts[name].sum(-1)) for name in OVERLAPS}
     boundary, reliability = counts["boundary"], counts["reliability"]
     return scores | {
         "start_error_ms": 1000 * _ratio(boundary[..., 0], boundary[..., 2]),
         "end_error_ms": 1000 * _ratio(boundary[..., 1], boundary[..., 2]),
-        "kappa": _ratio(hits.sum(-1) - chance, frames - chance),
+        "kappa": kappa,
         "brier": _ratio(counts["brier"][..., 0], counts["brier"][..., 1]),
         "calibration_error": _ratio(
             np.abs(reliability[..., 1, :] - reliability[..., 2, :]).sum(-1), reliability[..., 0, :].sum(-1)

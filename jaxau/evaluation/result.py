@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxau.data import PHASES, Recording, Task, sorted_aus
+from jaxau.data import LABELS, Recording, Task, sorted_aus
 from jaxau.evaluation import metrics
 from jaxau.results.frames import phase_names
 from jaxau.study.base import Method, Model, Prediction
 
 MEAN, WEIGHTED = "mean", "weighted"
-HEADLINES = {"phase": ["f1", "event_f1", "kappa"], "intensity": ["pcc", "icc_3_1", "mae", "pcc_active"]}
+HEADLINES = {"phase": ["f1", "event_f1", "kappa", "f1_active"], "intensity": ["pcc", "icc_3_1", "mae", "pcc_active"]}
 _RESAMPLES = 2000
 
 
@@ -61,8 +61,8 @@ class Result:
 
     def to_frame(self) -> pd.DataFrame:
         """The main columns of `scores`."""
-        extra = [f"f1_{phase}" for phase in PHASES] if self.task == "phase" else []
-        return self.scores[["method", "au", "frames", *HEADLINES[self.task], *extra]]
+        extra = [f"f1_{name}" for name in LABELS if self.task == "phase" and self.scores[f"f1_{name}"].notna().any()]
+        return self.scores[list(dict.fromkeys(["method", "au", "frames", *HEADLINES[self.task], *extra]))]
 
     @property
     def best_config(self) -> Any:
@@ -157,9 +157,11 @@ class Result:
         rows = [
             (*key, phase, *row)
             for key, c in self._counts.items()
-            for phase, row in zip(PHASES, c["confusion"].sum(0).astype(int))
+            for phase, row in zip(LABELS, c["confusion"].sum(0).astype(int))
         ]
-        return pd.DataFrame(rows, columns=["method", "au", "true", *PHASES, "no_face"])
+        table = pd.DataFrame(rows, columns=["method", "au", "true", *LABELS, "no_face"])
+        used = table.active.any() or table[table.true == "active"].iloc[:, 3:].any(axis=None)
+        return table if used else table[table.true != "active"].drop(columns="active").reset_index(drop=True)
 
     @property
     def reliability(self) -> pd.DataFrame:
