@@ -62,6 +62,8 @@ class Recording:
         labels: Columns like "AU12_phase" (indices into `LABELS`) and "laugh_intensity"; NaN is not coded.
         columns: Names of a table's features.
         portrait: The mean aligned face, for figures.
+        uncorrected: The label columns that are still as jaxau wrote them, and "*" if their whole file is.
+        notes: What its labels file holds that was left out.
     """
 
     name: str
@@ -75,6 +77,8 @@ class Recording:
     labels: Mapping[str, np.ndarray]
     columns: tuple[str, ...] = ()
     portrait: np.ndarray | None = None
+    uncorrected: frozenset[str] = frozenset()
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(

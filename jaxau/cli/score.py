@@ -32,8 +32,6 @@ def evaluate(
     """Measure agreement with the coding on people that training never saw."""
     import jax
 
-    from jaxau.evaluation.coverage import corrected
-
     methods = {name: jaxau.method(task_named(task), name, paper) for name in method or [""]}
     methods = {name.lower() or next(iter(jaxau.METHODS[task_named(task)])): found for name, found in methods.items()}
     if test and (folds or learning_curve):
@@ -47,7 +45,6 @@ def evaluate(
         kind = "table" if studies[0][0].is_table else recipe
         if kind not in extracted:
             extracted[kind] = [jaxau.features.extract(study, recipe, progress=True) for study in studies]
-            extracted[kind][-1] = corrected(extracted[kind][-1], config.task)
         data = extracted[kind]
         if test:
             results.append(jaxau.cross_dataset(key, config, data[0], data[1], au, name=name, progress=True))

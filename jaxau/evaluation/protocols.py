@@ -12,7 +12,7 @@ from jax import Array
 from tqdm import tqdm
 
 from jaxau.data import Dataset, InputError, Task, au_name, subject_key
-from jaxau.evaluation import hosts
+from jaxau.evaluation import coverage, hosts
 from jaxau.evaluation.folds import Folds, assign_folds
 from jaxau.evaluation.result import HEADLINES, MEAN, Outcome, Result
 from jaxau.study.base import Job, Method, Model
@@ -50,6 +50,7 @@ def _job_key(key: Array, au: str, fold: int = 0) -> Array:
 
 def train(key: Array, config: Method, data: Dataset, au: Aus = None, progress: bool = False) -> list[Model]:
     """A model for each AU, from all the data."""
+    data = coverage.trainable(data)
     jobs = [Job(_job_key(key, name), data.coded(name, config.task), name) for name in chosen_aus(data, config.task, au)]
     return [
         model
@@ -59,7 +60,7 @@ def train(key: Array, config: Method, data: Dataset, au: Aus = None, progress: b
 
 def trials(key: Array, data: Dataset, task: Task, au: Aus = None, folds: Folds = None) -> list[Trial]:
     """For each AU and test fold, a job on the other folds, the next of which validates."""
-    found = []
+    data, found = coverage.corrected(data, task), []
     for name in chosen_aus(data, task, au):
         coded = data.coded(name, task)
         fold_of = assign_folds(coded, name, task, folds)
@@ -128,6 +129,7 @@ def cross_dataset(
             f"Subject {subject} is in both studies. Remove them from one, or rename them if they are two people."
         )
     task = config.task
+    data, test = coverage.trainable(data), coverage.corrected(test, task)
     aus = [a for a in chosen_aus(data, task, au) if au or a in test.aus(task)]
     if not aus:
         raise InputError(f"The two studies have {task} labels for no AU in common.")
