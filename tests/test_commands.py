@@ -8,16 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import portrait, trace, traces, write, write_tables
+from studies import au_table
 
 import jaxau
 from jaxau.io.store import read_store, write_store
 
 FIXTURES = Path(__file__).parent / "models"
-
-
-def au_table(path, edges=(1, 1.4, 2, 2.6)):
-    time = np.arange(120) / 30
-    return write(path, pd.DataFrame({"time": time, "AU12": np.interp(time, edges, [0, 3, 3, 0])}).to_csv(index=False))
 
 
 def test_train_predict_correct_and_train_again(cli, tmp_path):
@@ -111,6 +107,7 @@ def test_a_persons_corrections_are_never_overwritten(cli, tmp_path, name):
     assert cli("predict", path, "--out", tmp_path) is None
     corrected = (tmp_path / name).read_text() + "\n"
     write(tmp_path / name, corrected)
+    au_table(path, (0.5, 1, 2, 3))
     assert f"{name} has changed since jaxau wrote it" in cli("predict", path, "--out", tmp_path)
     assert (tmp_path / name).read_text() == corrected
 

@@ -1,5 +1,6 @@
 """The `jaxau` command: argument handling only."""
 
+import signal
 import sys
 import warnings
 from pathlib import Path
@@ -45,6 +46,8 @@ def train(
             ) from error
     data = jaxau.features.extract(read_study(manifest, fps), recipe, progress=True)
     models = jaxau.train(jax.random.key(seed), config, data, au, progress=True)
+    if out.exists():
+        print(f"The model that was in {out} is kept as {jaxau.io.keep_earlier(out)}")
     jaxau.save(out, models)
     print(f"{out}: {task} of {', '.join(model.au for model in models)}, from {data}")
 
@@ -120,9 +123,15 @@ def cache(
     print(jaxau.io.cache.folder())
 
 
+def _warn(message: Warning | str, *_: object) -> None:
+    if not jaxau.io.cache.forget_damaged_program(str(message)):
+        print(f"jaxau: warning: {message}", file=sys.stderr)
+
+
 def main() -> None:
     """Run a command. Bad input ends with one message and status 1."""
-    warnings.showwarning = lambda message, *_: print(f"jaxau: warning: {message}", file=sys.stderr)  # type: ignore[assignment]
+    warnings.showwarning = _warn  # type: ignore[assignment]
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that tables are brought up to date
     try:
         if jax.config.values["jax_compilation_cache_dir"] is None and (compiled := jaxau.io.cache.compiled_programs()):
             jax.config.update("jax_compilation_cache_dir", str(compiled))

@@ -1,7 +1,7 @@
 """Reading studies, tables, labels and pictures, and writing results safely."""
 
 from jaxau.io import cache, datasets
-from jaxau.io.files import write_csv
+from jaxau.io.files import keep_earlier, write_csv
 from jaxau.io.labels import read_labels
 from jaxau.io.landmarks import read_landmarks
 from jaxau.io.manifest import Source, parse_neutral, read_folds, read_manifest
@@ -12,6 +12,7 @@ __all__ = [
     "Source",
     "cache",
     "datasets",
+    "keep_earlier",
     "parse_neutral",
     "read_folds",
     "read_labels",

@@ -1,10 +1,14 @@
 """Opening files within limits, and writing them whole or not at all."""
 
 import contextlib
+import functools
 import hashlib
+import itertools
 import os
 import re
 import secrets
+import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
@@ -20,6 +24,7 @@ MOST_TABLE_BYTES = 4 * 2**30
 MOST_MARKUP_BYTES = 256 * 2**20
 MOST_XML_DEPTH = 64
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NUMBER = re.compile(r"[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 def existing(path: PathLike, most_bytes: int | None = None) -> Path:
@@ -43,10 +48,18 @@ def safe_name(name: str) -> str:
     return re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", name)[:180]
 
 
-def digest(path: Path) -> str:
-    """SHA-256 of a file's contents."""
+@functools.lru_cache(4096)
+def _digest(path: Path, *version: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest(path: Path) -> str:
+    """SHA-256 of a file's contents. A file that has lain unchanged is read once."""
+    state = path.stat()
+    if time.time() - state.st_ctime < 2:  # a further change might not show in so coarse a clock
+        return _digest.__wrapped__(path)
+    return _digest(path, state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
 
 
 def read_xml(path: PathLike) -> Element:
@@ -81,14 +94,33 @@ def atomic(path: PathLike) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def csv_bytes(table: pd.DataFrame) -> bytes:
-    """A table as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+def keep_earlier(path: Path) -> Path:
+    """Copy a file that is about to be replaced to NAME.earlier-1, or the next number, unless one holds it already."""
+    copies = (path.with_stem(f"{path.stem}.earlier-{number}") for number in itertools.count(1))
+    copy = next(copy for copy in copies if not copy.exists() or (copy.is_file() and digest(copy) == digest(path)))
+    with atomic(copy) as partial:
+        shutil.copy2(path, partial)
+    return copy
 
-    def guard(value: object) -> object:
-        return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
 
-    text = {c: table[c].map(guard) for c in table if not pd.api.types.is_numeric_dtype(table[c])}
-    return table.assign(**text).to_csv(index=False, lineterminator="\n").encode()
+def _guarded(value: object) -> object:
+    is_formula = isinstance(value, str) and value.startswith(FORMULA_STARTS) and not _NUMBER.fullmatch(value)
+    return f"'{value}" if is_formula else value
+
+
+def csv_bytes(table: pd.DataFrame, for_excel: bool = False) -> bytes:
+    """A table as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe; a number never does.
+
+    With `for_excel`, a table with accents gets the byte-order mark by which Excel knows UTF-8.
+    """
+    table = table.copy(deep=False)
+    for column in table:
+        if not pd.api.types.is_numeric_dtype(cells := table[column]):
+            changes = {value: safe for value in cells.unique() if (safe := _guarded(value)) is not value}
+            if changes:
+                table[column] = cells.astype(object).replace(changes)
+    text = table.rename(columns=_guarded).to_csv(index=False, lineterminator="\n")
+    return text.encode("utf-8-sig" if for_excel and not text.isascii() else "utf-8", errors="replace")
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:

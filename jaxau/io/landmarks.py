@@ -1,7 +1,7 @@
 """The three alignment points, from jaxau's own landmark file or from another tool's."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -50,10 +50,10 @@ def _column_names(sheet: Sheet) -> list[list[list[str]]]:
     return [[[sheet.require(f"{point}_{axis}")] for axis in "xy"] for point in POINTS]
 
 
-def read_landmarks(path: PathLike, face: int | None = None) -> Landmarks:
+def read_landmarks(path: PathLike, face: int | Literal["all"] | None = None) -> Landmarks:
     """Read a landmark file: jaxau's, or the output of OpenFace, py-feat or LibreFace."""
     sheet, tool = traces.read_tool(path, lambda _, column: bool(_WANTED.fullmatch(key(column))))
-    names = _column_names(sheet)
+    names, face = _column_names(sheet), None if face == "all" else face
     for name in (name for point in names for axis in point for name in axis if name not in sheet.columns):
         raise InputError(f"{path} has no column {name}. Export all the landmarks.")
     points = np.array([[np.mean([sheet.numbers(c) for c in axis], axis=0) for axis in point] for point in names])

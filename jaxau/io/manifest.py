@@ -2,9 +2,12 @@
 
 import collections
 import dataclasses
+import os
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,10 +16,20 @@ from jaxau.io.files import PathLike, existing
 from jaxau.io.intervals import Coding
 from jaxau.io.labels import FrameLabels
 from jaxau.io.landmarks import Landmarks
-from jaxau.io.sheet import read_sheet
-from jaxau.io.tables import is_table, stem
+from jaxau.io.sheet import MISSING, Sheet, key, read_sheet
+from jaxau.io.tables import Table, is_table, read_tables, stem
 
 Neutral = Path | tuple[float, float]
+FIELDS = {
+    "path": ("recording",),
+    "subject": ("subject",),
+    "labels": ("labels", "label"),
+    "landmarks": ("landmarks", "landmark"),
+    "frames": ("frames_file",),
+    **{name: (name,) for name in ("fps", "neutral", "face", "rotate", "input")},
+    **{name: (name, f"{name}_s", f"{name}_ms") for name in ("start", "end")},
+}
+"""The fields of a `Source` that a manifest sets, and their columns' names."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -30,9 +43,14 @@ class Source:
         landmarks: A landmark file, or landmarks already read. None tracks the face.
         fps: The frame rate, where the recording has no times.
         neutral: A file or a range of seconds that shows this person's neutral face.
-        face: Which of several faces: counted from the left of a video from 0, or a table's id.
+        face: Which of several faces: counted from the left of a video from 0, or a table's id; or "all".
         rotate: Degrees clockwise to turn the pictures, beyond any rotation tag.
         name: By default the file's stem.
+        start: Use only the frames from this second of the recording. Times and frame numbers stay the whole file's.
+        end: Use only the frames before this second.
+        input: Which recording of a table that holds several.
+        frames: The NAME.frames.csv that `predict` wrote for it.
+        columns: The manifest's other columns, as typed.
     """
 
     path: Path
@@ -41,17 +59,24 @@ class Source:
     landmarks: Path | Landmarks | None = None
     fps: float | None = None
     neutral: Neutral | None = None
-    face: int | None = None
+    face: int | Literal["all"] | None = None
     rotate: int = 0
     name: str = ""
+    start: float | None = None
+    end: float | None = None
+    input: str | None = None
+    frames: Path | None = None
+    columns: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", Path(self.path))
-        object.__setattr__(self, "name", self.name or stem(self.path))
+        object.__setattr__(self, "name", self.name or self.input or stem(self.path))
         if self.fps is not None and not 0 < self.fps < np.inf:
             raise InputError(f"{self.path}: the frame rate must be above 0, not {self.fps}.")
         if self.rotate % 90:
             raise InputError(f"{self.path}: rotate must be 0, 90, 180 or 270, not {self.rotate}.")
+        if not self.span[0] < self.span[1]:
+            raise InputError(f"{self.path}: the end, {self.end} s, must be after the start, {self.start} s.")
 
     def replace(self, **changes: object) -> "Source":
         """A copy with some fields changed."""
@@ -66,12 +91,39 @@ class Source:
     def is_table(self) -> bool:
         return is_table(self.path)
 
+    @property
+    def span(self) -> tuple[float, float]:
+        """`start` and `end`, infinite where not given."""
+        return -np.inf if self.start is None else self.start, np.inf if self.end is None else self.end
+
+    @property
+    def part(self) -> str:
+        """What tells this source from others of the same file, as the end of a name: .face1, or .10-20s."""
+        start, end = ("" if second is None else f"{second:.10g}" for second in (self.start, self.end))
+        face = f".face{self.face}" if isinstance(self.face, int) else ""
+        return (f".{start or 0}-{end + 's' if end else 'end'}" if start or end else "") + face
+
+    @property
+    def carried(self) -> dict[str, object]:
+        """What follows the source into every table of results: a trial's times, and the `columns`."""
+        trial = {"trial_start": self.start, "trial_end": self.end}
+        return {**{name: second for name, second in trial.items() if second is not None}, **self.columns}
+
+    def tables(self, holds_labels: bool = False) -> list[Table]:
+        """The whole recordings that this source names in its table: one for each input and face."""
+        return read_tables(self.path, self.fps, self.face, holds_labels, self.input)
+
 
 Study = Sequence[Source]
 
 
 def named_apart(sources: Study) -> list[Source]:
-    """Give recordings that share a name their folders' names too, or else their types or a number."""
+    """Give recordings that share a name their folders' names too, or else their types or a number.
+
+    Trials and faces of one file are named for their `part`.
+    """
+    uses = collections.Counter((source.path, source.name) for source in sources)
+    sources = [s.replace(name=s.name + s.part) if uses[s.path, s.name] > 1 else s for s in sources]
 
     def spellings(number: int, source: Source) -> list[str]:
         folders = source.path.absolute().parts[1:-1]
@@ -110,56 +162,85 @@ def parse_neutral(text: str, folder: Path = Path()) -> Neutral:
     return float(match[1].replace(",", ".")), float(match[2].replace(",", "."))
 
 
+def parse_face(text: str) -> int | Literal["all"] | None:
+    """A face's number, or all.
+
+    >>> parse_face("1.0"), parse_face(" All"), parse_face("")
+    (1, 'all', None)
+    """
+    number = re.fullmatch(r"(?:face *)?(\d+)(?:[.,]0*)?|all|", text.strip().lower())
+    if number is None:
+        raise InputError(f"{text!r} is not a face. Write its number from 0, or all.")
+    return int(number[1]) if number[1] else "all" if number[0] else None
+
+
 def _path(text: str, folder: Path) -> Path:
-    return folder / Path(text.strip('"').replace("\\", "/")).expanduser()
+    """A typed path. macOS and Windows spell accents differently, so either spelling finds the file."""
+    spellings = (text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text))
+    paths = [folder / Path(spelling.strip('"').replace("\\", "/")).expanduser() for spelling in spellings]
+    return next(filter(os.path.exists, paths), paths[0])
 
 
-def read_manifest(path: PathLike) -> list[Source]:
-    """Read a table of `recording, subject, labels`, with optional `landmarks, fps, neutral, face, rotate`."""
+def _files(sheet: Sheet, column: str | None) -> list[Path | None]:
+    files = [_path(cell, sheet.path.parent) if cell else None for cell in sheet.text(column)]
+    absent = np.array([file is not None and not os.path.exists(file) for file in files])
+    sheet.check(absent, column or "", f"does not exist. Paths are absolute or relative to {sheet.path.parent}.")
+    return files
+
+
+def _settings(sheet: Sheet, named: Mapping[str, str | None]) -> dict[str, list[Any]]:
+    """Each row's value of each field of `Source` that has a column; None where the cell is empty."""
+    fields: dict[str, list[Any]] = {}
+    for field, column in named.items():
+        if column is None:
+            continue
+        if field in ("path", "labels", "landmarks"):
+            fields[field] = _files(sheet, column)
+        elif field in ("fps", "rotate", "start", "end"):
+            numbers = sheet.seconds(column) if field in ("start", "end") else sheet.numbers(column)
+            numbers = numbers / 1000 if key(column).endswith("_ms") else numbers
+            fields[field] = [None if np.isnan(v) else int(v) if field == "rotate" else v for v in numbers.tolist()]
+        elif field == "frames":
+            fields[field] = [_path(cell, sheet.path.parent) if cell else None for cell in sheet.text(column)]
+        elif field in ("subject", "input"):
+            fields[field] = [cell or None for cell in sheet.text(column)]
+        else:
+            fields[field] = []
+            for row, cell in enumerate(sheet.text(column)):
+                try:
+                    cell = "" if cell.lower() in MISSING else cell
+                    parsed = parse_face(cell) if field == "face" else cell and parse_neutral(cell, sheet.path.parent)
+                except InputError as error:
+                    raise InputError(f"{sheet.path}, line {sheet.cells.index[row]}: {error}") from error
+                fields[field].append(None if parsed == "" else parsed)
+    return fields
+
+
+def read_manifest(path: PathLike, needs: Collection[str] = ("subject", "labels")) -> list[Source]:
+    """Read a table with a row for each recording or trial. It must have `recording` and the columns in `needs`.
+
+    The columns in `FIELDS` set those fields of a `Source`, and all others are kept as its `columns`.
+    """
     sheet = read_sheet(path, text=True, needs=("recording", "subject", "labels"))
     if not len(sheet):
         raise InputError(f"{path} lists no recordings.")
-    folder, files = sheet.path.parent, {}
-    for name in ("recording", "subject"):
-        sheet.check(sheet.text(sheet.require(name)) == "", sheet.require(name), "is empty. Fill it in.")
-    for name, column in (
-        ("recording", sheet.require("recording")),
-        ("labels", sheet.require("labels", "label")),
-        ("landmarks", sheet.find("landmarks", "landmark")),
-    ):
-        files[name] = [_path(cell, folder) if cell else None for cell in sheet.text(column)]
-        absent = np.array([file is not None and not file.exists() for file in files[name]])
-        sheet.check(absent, column or "", f"does not exist. Paths are absolute or relative to {folder}.")
-    numbers = {
-        name: [None if np.isnan(v) else v for v in sheet.numbers(column)]
-        if (column := sheet.find(name))
-        else [None] * len(sheet)
-        for name in ("fps", "face", "rotate")
+    named = {
+        field: (sheet.require if field == "path" or field in needs else sheet.find)(*names)
+        for field, names in FIELDS.items()
     }
-    sources, seen = [], {}  # type: ignore[var-annotated]
-    for row, (subject, neutral) in enumerate(
-        zip(sheet.text(sheet.require("subject")), sheet.text(sheet.find("neutral")))
-    ):
-        recording, face = files["recording"][row] or Path(), numbers["face"][row]
-        identity = (recording.stat().st_dev, recording.stat().st_ino, face)
-        if seen.setdefault(identity, row) != row:
-            sheet.fail(
-                row,
-                sheet.require("recording"),
-                f"is also on line {sheet.cells.index[seen[identity]]}. List a recording once.",
-            )
-        sources.append(
-            Source(
-                recording,
-                subject,
-                files["labels"][row],
-                files["landmarks"][row],
-                numbers["fps"][row],
-                parse_neutral(neutral, folder) if neutral else None,
-                None if face is None else int(face),
-                int(numbers["rotate"][row] or 0),
-            )
-        )
+    for column in filter(None, (named["path"], named["subject"])):
+        sheet.check(sheet.text(column) == "", column, "is empty. Fill it in.")
+    fields = _settings(sheet, named)
+    others = {column: sheet.text(column) for column in sheet.columns if column not in named.values()}
+    sources, seen = [], dict[tuple[object, ...], int]()
+    for row in range(len(sheet)):
+        given = {field: values[row] for field, values in fields.items() if values[row] is not None}
+        source = Source(**given, columns={column: cells[row] for column, cells in others.items()})
+        first = seen.setdefault((source.path.stat().st_dev, source.path.stat().st_ino, source.input, source.part), row)
+        if first != row:
+            problem = f"is also on line {sheet.cells.index[first]}. List a recording once, or give each trial's start."
+            sheet.fail(row, sheet.require("recording"), problem)
+        sources.append(source)
     return named_apart(sources)
 
 

@@ -1,9 +1,12 @@
 """Named arrays with a JSON description, in one file with no pickle."""
 
+import contextlib
 import json
+import lzma
 import zipfile
 import zlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -22,6 +25,8 @@ def write_archive(file: BinaryIO, header: Any, arrays: Mapping[str, np.ndarray],
 
 def read_archive(archive: zipfile.ZipFile) -> tuple[Any, dict[str, np.ndarray]]:
     """The description and the arrays. Every member's checksum is verified."""
+    if damaged := archive.testzip():  # first: NumPy may stop short of a member's end, where it is checked
+        raise zipfile.BadZipFile(damaged)
     members = {}
     for name in archive.namelist():
         with archive.open(name) as member:
@@ -35,6 +40,13 @@ def write_store(path: PathLike, header: Any, arrays: Mapping[str, np.ndarray], c
         write_archive(file, header, arrays, compress)
 
 
+def is_store(path: Path) -> bool:
+    """Whether a file starts as `write_store` starts one."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.read(40)[30:] == f"{_HEADER}.npy".encode()
+    return False
+
+
 def read_store(path: PathLike) -> tuple[Any, dict[str, np.ndarray]]:
     """The archive in a file, or a message saying why it cannot be read."""
     path = existing(path)
@@ -45,6 +57,7 @@ def read_store(path: PathLike) -> tuple[Any, dict[str, np.ndarray]]:
     except (
         zipfile.BadZipFile,
         zlib.error,
+        lzma.LZMAError,
         ValueError,
         KeyError,
         EOFError,

@@ -1,17 +1,18 @@
 """Recordings from tables: plain features, or the AU traces of another tool."""
 
+import functools
 import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.ndimage import binary_dilation
 
 from jaxau.data import InputError, Recording, split_au
 from jaxau.io import faces, timing, tools, traces
-from jaxau.io.files import PathLike
+from jaxau.io.files import PathLike, existing
 from jaxau.io.sheet import SUFFIXES, Sheet, key
 
 _NEARLY_A_NUMBER = re.compile(r"[-+]?\d[\d\s.,']*%?")
@@ -89,8 +90,20 @@ def _tables(
         yield Table(recording, tool.name, from_one, number is not None, *traces.thresholds(tool, recording.features))
 
 
+def _inputs(path: Path, *version: int) -> tuple[dict[str, Sheet], tools.Tool]:
+    sheet, tool = traces.read_tool(path, lambda tool, column: tool is tools.PLAIN or bool(tool.trace(column)))
+    return faces.inputs(sheet), tool
+
+
+_last_inputs = functools.lru_cache(1)(_inputs)  # a study asks for one file's inputs one after another
+
+
 def read_tables(
-    path: PathLike, fps: float | None = None, face: int | None = None, holds_labels: bool = False
+    path: PathLike,
+    fps: float | None = None,
+    face: int | Literal["all"] | None = None,
+    holds_labels: bool = False,
+    input: str | None = None,
 ) -> list[Table]:
     """Every recording in a table: one for each input and each face.
 
@@ -99,13 +112,19 @@ def read_tables(
         fps: The frame rate, where the table has no sound times.
         face: Read only this face.
         holds_labels: The file is also the labels file, so its label columns are not features.
+        input: Read only the input of this name.
     """
-    sheet, tool = traces.read_tool(path, lambda tool, column: tool is tools.PLAIN or bool(tool.trace(column)))
+    path, chosen = existing(path), None if face == "all" else face
+    inputs, tool = _last_inputs(path, path.stat().st_ino, path.stat().st_ctime_ns) if input else _inputs(path)
+    if input and "" not in inputs:
+        if input not in inputs:
+            raise InputError(f"{path} has no input {input!r}. It has {', '.join(list(inputs)[:8])}.")
+        inputs = {input: inputs[input]}
     found = [
         table
-        for name, rows in faces.inputs(sheet).items()
-        for table in _tables(traces.camera_rows(tool, rows), tool, name or stem(sheet.path), fps, face, holds_labels)
+        for name, rows in inputs.items()
+        for table in _tables(traces.camera_rows(tool, rows), tool, name or stem(path), fps, chosen, holds_labels)
     ]
-    if any(table.among_faces for table in found):
+    if face is None and any(table.among_faces for table in found):
         warnings.warn(f"{path} holds several faces; each is read apart. Choose one with --face.", stacklevel=2)
     return found
