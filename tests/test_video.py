@@ -238,3 +238,27 @@ def test_images_of_every_kind_in_natural_order(tmp_path, monkeypatch):
     monkeypatch.setattr(video, "MOST_PIXELS", 1000)
     with pytest.raises(InputError, match="over the limit"):
         list(read_pictures(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.mp4", "libx264"), ("a.mkv", "libx265"), ("trimmed.mp4", "libx264"), ("a.ts", "libx264"), ("a.avi", "mpeg4")],
+)
+def test_a_trial_has_the_frames_numbers_and_times_of_the_whole_video(tmp_path, name, codec):
+    path = encode(tmp_path / name, MOVING, codec)  # x265 leaves its groups of pictures open
+    if name == "trimmed.mp4":
+        patch(path, b"elst", 12, [2000, 512 * 7])
+    whole = [(p.number, p.time, p.pixels("gray").tobytes()) for p in read_pictures(path)]
+    assert [number for number, *_ in whole] == list(range(len(whole)))
+    for first, stop in [(0, 5), (11, 13), (12, 30), (23, 25), (35, 49), (47, None)]:
+        found = read_pictures(path, start=whole[first][1], end=stop and whole[stop][1])
+        assert [(p.number, p.time, p.pixels("gray").tobytes()) for p in found] == whole[first:stop]
+    with pytest.raises(InputError, match="no frames from 9 s to its end"):
+        list(read_pictures(path, start=9))
+
+
+def test_frames_before_a_trial_are_not_decoded(tmp_path, monkeypatch):
+    seen, view = [], video._view
+    monkeypatch.setattr(video, "_view", lambda frame, *more: seen.append(frame.time) or view(frame, *more))
+    assert next(read_pictures(encode(tmp_path / "a.mp4", MOVING), start=2)).number == 50
+    assert 1.5 < seen[0] <= 2

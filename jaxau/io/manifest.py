@@ -5,19 +5,20 @@ import dataclasses
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Generator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from jaxau.data import InputError, au_name
+from jaxau.data import InputError, Recording, au_name
 from jaxau.io.files import PathLike, existing
 from jaxau.io.intervals import Coding
 from jaxau.io.labels import FrameLabels
 from jaxau.io.landmarks import Landmarks
 from jaxau.io.sheet import MISSING, Sheet, key, read_sheet
 from jaxau.io.tables import Table, is_table, read_tables, stem
+from jaxau.io.video import Picture, in_span, no_frames, read_pictures
 
 Neutral = Path | tuple[float, float]
 FIELDS = {
@@ -109,9 +110,34 @@ class Source:
         trial = {"trial_start": self.start, "trial_end": self.end}
         return {**{name: second for name, second in trial.items() if second is not None}, **self.columns}
 
+    def pictures(self) -> Generator[Picture, None, None]:
+        """The source's frames, upright, from its start to its end."""
+        return read_pictures(self.path, self.rotate, self.start, self.end, self.fps)
+
     def tables(self, holds_labels: bool = False) -> list[Table]:
-        """The whole recordings that this source names in its table: one for each input and face."""
-        return read_tables(self.path, self.fps, self.face, holds_labels, self.input)
+        """The source's recordings in its table, from its start to its end: one for each input and face."""
+        found = read_tables(self.path, self.fps, self.face, holds_labels, self.input)
+        own = [re.fullmatch(r"(.*?)(\.face\d+)?", table.recording.name, re.DOTALL) for table in found]
+        if len(found) == 1:
+            names = [self.name]
+        elif len({match[1] for match in own if match}) == 1:
+            names = [self.name + match[2] for match in own if match]
+        else:
+            names = [table.recording.name for table in found]
+        return [t._replace(recording=self.cut(t.recording.replace(name=name))) for t, name in zip(found, names)]
+
+    def cut(self, recording: Recording) -> Recording:
+        """The frames of a whole recording from this source's start to its end."""
+        if self.start is None and self.end is None:
+            return recording
+        if recording.time is None:
+            raise InputError(f"{self.path} has no times, so its start and end cannot be found. Give --fps.")
+        kept = in_span(recording.time, self.start, self.end)
+        if not kept.any():
+            raise no_frames(self.path, self.start, self.end)
+        fields = ("features", "frame", "time", "face", "evidence", "neutral")
+        labels = {column: values[kept] for column, values in recording.labels.items()}
+        return recording.replace(labels=labels, **{field: getattr(recording, field)[kept] for field in fields})
 
 
 Study = Sequence[Source]

@@ -27,6 +27,7 @@ class Picture:
     size: tuple[int, int] | None = None  # `shape`, where it is known without converting
     part: Callable[[Box], np.ndarray] | None = None  # `window`, where that need not convert the whole
     stretch: tuple[float, float] = (1.0, 1.0)  # from x and y in the file's own pixels, upright, to these
+    number: int = 0  # in the whole recording, from 0
 
     @functools.cached_property
     def shape(self) -> tuple[int, int]:

@@ -25,6 +25,8 @@ from jaxau.io.truncation import is_cut_short
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 MOST_PIXELS = 80_000_000
 _LAST_PACKETS = 24  # damage with no more than these after it is at the end: decoders report it up to 16 late
+_ONE_FRAME_A_PACKET = {"mov", "matroska"}, {"h264", "hevc", "vp9", "av1", "prores", "mjpeg", "ffv1"}
+_SLACK = 1e-6  # seconds by which a frame's time may fall short of the same time as typed
 T = TypeVar("T")
 
 
@@ -36,6 +38,8 @@ class CutShort(UserWarning):
 class _Reading:
     """How far a video has been read, and whether it was found to stop early."""
 
+    start: float = -np.inf
+    end: float = np.inf
     frames: int = 0
     time: float = -np.inf
     cut_short: bool = False
@@ -121,12 +125,30 @@ def _view(frame: Any, pixel_aspect: float, turns: int) -> View:
     return View(frame.height, max(round(frame.width * pixel_aspect), 1), mirrored, turns + tagged)
 
 
+def _from_key_frame(packets: Iterator[Any], stream: Any, reading: _Reading) -> Iterator[Any]:
+    """The packets from the last key frame before `reading.start`. Earlier ones are counted, not decoded."""
+    start = (reading.start + (stream.container.start_time or 0) / 1e6) / stream.time_base
+    held, skipped = list[Any](), 0
+    for packet in packets:
+        if packet.pts is None or packet.pts > start or not (held or packet.is_keyframe):
+            held.append(packet)
+            break
+        if packet.is_keyframe:
+            held, skipped = [], skipped + sum(not earlier.is_discard for earlier in held)
+        if skipped and held and packet.pts < held[0].pts:  # shown before its key frame, and needs what was skipped
+            skipped += not packet.is_discard
+        else:
+            held.append(packet)
+    reading.frames = skipped
+    return itertools.chain(held, packets)
+
+
 def _intact(path: Path, stream: Any, reading: _Reading) -> Iterator[tuple[Any, float | None]]:
     """Whole frames and their times in the file. Damage at the end stops them; damage elsewhere is refused."""
     import av
 
     container, decoder = stream.container, stream.codec_context
-    packets = (packet for packet in container.demux(stream) if packet.size)
+    packets: Iterator[Any] = (packet for packet in container.demux(stream) if packet.size)
     slots: collections.deque[int] = collections.deque()  # AVI stores no times, only each packet's place
 
     def decode(packet: Any) -> Iterator[tuple[Any, float | None]]:
@@ -141,6 +163,13 @@ def _intact(path: Path, stream: Any, reading: _Reading) -> Iterator[tuple[Any, f
             yield frame, None if stamp is None else float(stamp * stream.time_base)
 
     try:
+        containers, codecs = _ONE_FRAME_A_PACKET
+        if (
+            reading.start > 0
+            and container.format.name.split(",")[0] in containers
+            and decoder.codec.canonical_name in codecs
+        ):
+            packets = _from_key_frame(packets, stream, reading)
         padded: Iterator[Any] = itertools.chain(packets, [None])
         for packet, following in itertools.pairwise(padded):
             # A transport stream's last packet is cut with no mark.
@@ -170,12 +199,16 @@ def _pictures(path: Path, stream: Any, turns: int, reading: _Reading) -> Iterato
             _check_size(path, *size)
             _check_size(path, view.width, view.height)
         time = stamp - origin if stamp is not None and stamp - origin > reading.time else max(reading.time + step, 0)
-        if reading.frames:
+        if time >= reading.end - _SLACK:
+            reading.cut_short, reading.frames = False, reading.frames + 1  # what was asked for is whole
+            return
+        if reading.time > -np.inf:
             if reading.cut_short and reading.draining and time - reading.time > 1.5 * longest:
                 return  # it was stored ahead of frames that are lost
             longest = max(longest, time - reading.time)
         reading.frames, reading.time = reading.frames + 1, time
-        yield of_frame(frame, time, view, aspect)
+        if time >= reading.start - _SLACK:
+            yield dataclasses.replace(of_frame(frame, time, view, aspect), number=reading.frames - 1)
 
 
 def _decoded(path: Path, turns: int, reading: _Reading) -> Iterator[Picture]:
@@ -204,8 +237,7 @@ def _decoded(path: Path, turns: int, reading: _Reading) -> Iterator[Picture]:
         raise InputError(f"{path} is cut short before its first frame. Copy it again.")
 
 
-def _video(path: Path, turns: int) -> Generator[Picture, None, None]:
-    reading = _Reading()
+def _video(path: Path, turns: int, reading: _Reading) -> Generator[Picture, None, None]:
     yield from _ahead(_decoded(path, turns, reading))
     if reading.cut_short:
         warnings.warn(
@@ -215,12 +247,42 @@ def _video(path: Path, turns: int) -> Generator[Picture, None, None]:
         )
 
 
-def read_pictures(path: Path, rotate: int = 0) -> Generator[Picture, None, None]:
-    """Every frame in order, a video's all of one shape. Times count from the start of the file; images have none."""
-    turns = -rotate // 90
+def in_span(time: np.ndarray, start: float | None, end: float | None) -> np.ndarray:
+    """Which frames are from `start` on and before `end`, in seconds."""
+    return (time >= (-np.inf if start is None else start - _SLACK)) & (time < (np.inf if end is None else end - _SLACK))
+
+
+def read_pictures(
+    path: Path, rotate: int = 0, start: float | None = None, end: float | None = None, fps: float | None = None
+) -> Generator[Picture, None, None]:
+    """The frames in order, a video's all of one shape: all of them, or those from `start` on and before `end`.
+
+    Numbers and times count from the start of the file. Images have no times; `fps` places `start` and `end` in them.
+    """
+    turns, whole = -rotate // 90, start is None and end is None
     if is_video(path):
-        return _video(path, turns)
-    return (_still(file, turns) for file in image_files(path))
+        pictures = _video(path, turns, _Reading(-np.inf if start is None else start, np.inf if end is None else end))
+    elif fps or whole:
+        files = image_files(path)
+        numbers = np.flatnonzero(in_span(np.arange(len(files)) / (fps or 1), start, end)).tolist()
+        pictures = (dataclasses.replace(_still(files[number], turns), number=number) for number in numbers)
+    else:
+        raise InputError(f"{path} has no times, so its start and end cannot be found. Give --fps.")
+    return pictures if whole else _at_least_one(pictures, no_frames(path, start, end))
+
+
+def no_frames(path: Path, start: float | None, end: float | None) -> InputError:
+    """The error for a trial that lies outside its recording."""
+    until = "its end" if end is None else f"{end:g} s"
+    return InputError(f"{path} has no frames from {start or 0:g} s to {until}. Check the start and end, in seconds.")
+
+
+def _at_least_one(pictures: Generator[Picture, None, None], error: InputError) -> Generator[Picture, None, None]:
+    with contextlib.closing(pictures):
+        if (first := next(pictures, None)) is None:
+            raise error
+        yield first
+        yield from pictures
 
 
 def write_video(path: Path, frames: Iterable[tuple[float, np.ndarray]], quality: int = 20) -> None:

@@ -87,7 +87,7 @@ def _labels_hash(analyses: Sequence[Analysis]) -> str:
 
 
 def _rows(table: pd.DataFrame) -> list[Row]:
-    return json.loads(table.round(4).to_json(orient="records"))
+    return json.loads(table.to_json(orient="records", double_precision=4))
 
 
 def _doubt(analysis: Analysis) -> float | None:
