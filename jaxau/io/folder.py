@@ -149,3 +149,8 @@ class OutputFolder:
         with self.locked():
             stale = [name for name in os.listdir(self.path) if name not in files and self.owner(name) == owner]
             self.commit(files, owner, [name for name in stale if self.is_replaceable(name)])
+
+
+def unchanged(path: Path) -> bool:
+    """Whether a file is, byte for byte, what jaxau wrote there."""
+    return path.is_file() and OutputFolder(path.parent).is_replaceable(path.name)
