@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from xml.etree.ElementTree import Element, SubElement
 
 WHOLE = "*"
@@ -28,15 +28,17 @@ def _fingerprints(root: Element) -> dict[str, str]:
     return {tier.get("TIER_ID", ""): fingerprint(tier.iterfind("ANNOTATION/*")) for tier in root.iter("TIER")}
 
 
-def sign(root: Element, header: Element) -> None:
-    """Note in an ELAN file's header what its tiers hold now. ELAN keeps the note when it saves."""
-    SubElement(header, "PROPERTY", NAME=_PROPERTY).text = json.dumps(_fingerprints(root))
+def sign(root: Element, header: Element, columns: Mapping[str, str]) -> None:
+    """Note in an ELAN file's header each tier's label column and what it holds now. ELAN keeps the note."""
+    note = {tier: [columns.get(tier, ""), found] for tier, found in _fingerprints(root).items()}
+    SubElement(header, "PROPERTY", NAME=_PROPERTY).text = json.dumps(note)
 
 
-def unchanged_tiers(root: Element) -> frozenset[str] | None:
-    """The tiers of an ELAN file that are as jaxau wrote them; None if it did not write the file."""
-    note = root.findtext(f"HEADER/PROPERTY[@NAME='{_PROPERTY}']")
-    if note is None:
-        return None
-    written = json.loads(note)
-    return frozenset(tier for tier, found in _fingerprints(root).items() if written.get(tier) == found)
+def signature(root: Element) -> tuple[dict[str, str], frozenset[str] | None]:
+    """The column of each tier that jaxau wrote, and those that are unchanged; None if it did not write the file."""
+    text = root.findtext(f"HEADER/PROPERTY[@NAME='{_PROPERTY}']")
+    if text is None:
+        return {}, None
+    note, now = dict(json.loads(text)), _fingerprints(root)
+    columns = {tier: str(column) for tier, (column, _) in note.items()}
+    return columns, frozenset(tier for tier, (_, then) in note.items() if now.get(tier) == then)
