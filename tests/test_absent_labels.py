@@ -36,7 +36,7 @@ def spelled(recording, task, au="AU12"):
         ("l.csv", HEADER + "coded,0,1,1+2,\n", "..........", ".........."),
         ("l.csv", HEADER + "AU4,0,0.2,neutral,\nAU4,0.2,0.4,onset,\n", "0000......", "0000......"),
         ("l.csv", HEADER + "AU12,0.5,0.7,apex,\n", "0000022000", "00000..000"),
-        ("l.csv", HEADER + "AU12,0.5,0.7,,B\n", "00000..000", "0000022000"),
+        ("l.csv", HEADER + "AU12,0.5,0.7,,B\n", "0000044000", "0000022000"),
         ("l.csv", "frame,AU4_phase\n0,neutral\n1,apex\n", "..........", ".........."),
         ("l.csv", "frame,AU12_phase\n0,neutral\n1,\n2,neutral\n", "0.0.......", ".........."),
     ],

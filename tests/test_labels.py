@@ -74,7 +74,7 @@ EDGES = [
             ".02200....",
         ),
         ("l.csv", "au,start,end,phase\nAU12,0,.2,neutral\nAU12,.2,.4,onset\n", "0011......"),
-        ("l.csv", "facs,start,end\n12,0.2,0.6\n", "00....0000"),
+        ("l.csv", "facs,start,end\n12,0.2,0.6\n", "0044440000"),
         (
             "l.txt",
             '"AU12"\t"P"\t"0.2"\t"0.3"\t"0.1"\t"onset"\nAU12\tP\t0.3\t0.5\t0.2\tapex\nAU12\tP\t0.5\t0.6\t0.1\toffset\nspeech\tP\t0.0\t1.0\t1.0\thi\n',
@@ -122,7 +122,7 @@ def test_intensity_labels(tmp_path):
     path = tmp_path / "l.csv"
     assert spelled(write(path, "frame,AU12_intensity\n0,0\n1,c\n2,4.0\n"), "AU12_intensity") == "034......."
     write(path, "facs,start,end\n1+2+L12C,0.2,0.4\n12,0.5,0.6\n")
-    assert spelled(path, "AU12_intensity") == "00330.0000" and spelled(path, "AU1_intensity") == "00..000000"
+    assert spelled(path, "AU12_intensity") == "00330.0000" and spelled(path, "AU1_phase") == "0044000000"
 
 
 @pytest.mark.parametrize(
@@ -131,12 +131,12 @@ def test_intensity_labels(tmp_path):
         ("l.csv", "frame,AU12_phase\n0,neutral\n1,apx\n", "line 3, column AU12_phase: 'apx' is not a phase"),
         ("l.csv", "frame,AU12_intensity\n0,9\n", "not an intensity"),
         ("l.csv", "frame,AU12_phase\n0,neutral\n14,apex\n", "up to frame 14, but clip ends at frame 9"),
-        ("l.csv", "au,start,end\n12,200,600\n", "after clip ends"),
+        ("l.csv", "au,start,end\n12,200,600\n", "lies outside clip"),
         ("l.csv", "au,start,end,phase\n12,0,.5,onset\n12,.2,.6,apex\n", "line 3: overlaps"),
         ("l.csv", "au,start,end\n12,.5,.2\n", "ends before it starts"),
         ("l.csv", "au,start,end\n12,0,.2\n12x,.3,.5\n", "line 3.*not a FACS score"),
         ("l.eaf", eaf(tier("AU12", (2, 3, "onsett"))), "tier AU12, at 0.200 s"),
-        ("l.eaf", eaf(tier("speech", (2, 3, "hello"))), "codes no action unit"),
+        ("l.eaf", eaf(tier("speech", (2, 3, "hello"))), "codes no behaviour"),
         ("l.eaf", "<a>" * 100 + "</a>" * 100, "nested over the limit"),
         ("l.eaf", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "not XML that can be read"),
         ("l.boris", BORIS % '[0.2,"","AU12","",""]', "never stops"),
@@ -179,7 +179,7 @@ def test_pympi_reads_our_elan_file(tmp_path):
     (tmp_path / "a.eaf").write_bytes(content)
     found = pympi.Eaf(str(tmp_path / "a.eaf"))
     assert found.get_annotation_data_for_tier("AU12") == [(200, 300, "onset"), (300, 500, "apex"), (500, 600, "offset")]
-    assert set(found.get_cv_entries("phase terms")) == set(jaxau.PHASES)
+    assert set(found.get_cv_entries("phase terms")) == {*jaxau.PHASES, "active", "not coded"}
     assert found.media_descriptors[0]["RELATIVE_MEDIA_URL"].endswith("../<a&b>.mp4")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from natsort import natsorted
 
 from jaxau.data import Dataset, InputError, Recording, Task
-from jaxau.io.drafts import CHECKED, WHOLE
+from jaxau.io.coding.drafts import CHECKED, WHOLE
 
 __all__ = ["corrected", "trainable"]
 

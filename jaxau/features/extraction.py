@@ -1,5 +1,6 @@
 """From a study on disk to a dataset."""
 
+import contextlib
 import hashlib
 import warnings
 from collections.abc import Sequence
@@ -8,35 +9,51 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from jaxau.behaviours import split_column
 from jaxau.data import Dataset, InputError, Recording
 from jaxau.features import pictures
 from jaxau.features.recipes import LBP, Gabor, Recipe, Table
 from jaxau.io import cache
+from jaxau.io.coding.owners import Owner
+from jaxau.io.coding.words import Words
 from jaxau.io.files import existing
-from jaxau.io.intervals import EVERY_AU
-from jaxau.io.labels import columns_with_defaults, read_labels
+from jaxau.io.labels import StudyLabels, spread
 from jaxau.io.manifest import Source, Study
-from jaxau.io.tables import read_tables
+from jaxau.io.sheet import key, read_sheet
 
-__all__ = ["extract"]
+__all__ = ["extract", "read_coding", "with_labels"]
+
+
+def _labels_itself(source: Source) -> bool:
+    return isinstance(source.labels, Path) and source.labels.resolve() == source.path.resolve()
 
 
 def _from_table(source: Source) -> tuple[Recording, str, bool]:
-    own_labels = isinstance(source.labels, Path) and source.labels.resolve() == source.path.resolve()
-    tables = read_tables(source.path, source.fps, source.face, own_labels)
+    tables = source.tables(_labels_itself(source))
     if len(tables) > 1:
         raise InputError(
             f"{source.path} holds {len(tables)} recordings, such as {tables[0].recording.name}. "
-            "Choose a face in the manifest's face column, or split the file."
+            "Give each a row of the manifest, and name it in the input or face column."
         )
-    return tables[0].recording.replace(name=source.name), tables[0].tool, tables[0].counts_from_one
+    return tables[0].recording, tables[0].tool, tables[0].counts_from_one
+
+
+def _without_labels(recording: Recording) -> Recording:
+    """The recording of a table that is also its own labels, with no label left among its features."""
+    own = {split_column(column) for column in recording.labels}
+    kept = [i for i, column in enumerate(recording.columns) if split_column(column) not in own]
+    if not kept:
+        raise InputError(f"{recording.name} has no column of numbers beside frame, time and its labels.")
+    return recording.replace(features=recording.features[:, kept], columns=tuple(recording.columns[i] for i in kept))
 
 
 def _from_pictures(source: Source, recipe: Recipe) -> Recording:
     if not isinstance(recipe, LBP | Gabor):
         return pictures.tracked_features(source, recipe)
     marks = pictures.landmarks_of(source)
-    identity = f"{recipe} {source.rotate} {marks[2:]}".encode() + marks.frame.tobytes() + marks.points.tobytes()
+    identity = (
+        f"{recipe} {source.rotate} {source.span} {marks[2:]}".encode() + marks.frame.tobytes() + marks.points.tobytes()
+    )
     arrays = cache.cached(
         pictures.files_of(source), identity, lambda: pictures.aligned_features(source, marks, {recipe: np.asarray})[0]
     )
@@ -90,20 +107,6 @@ def _same_columns(recordings: Sequence[Recording]) -> list[Recording]:
     ]
 
 
-def _spread_defaults(recordings: Sequence[Recording]) -> list[Recording]:
-    """Give each recording every column that the study codes: what a coder did not mark did not happen."""
-    known = {column for r in recordings for column in r.labels if not column.startswith(EVERY_AU)}
-    filled = []
-    for r in recordings:
-        labels = {}
-        for column in sorted(known):
-            choices = (column, EVERY_AU + column, f"{EVERY_AU}_{column.rpartition('_')[2]}")
-            if found := next((choice for choice in choices if choice in r.labels), None):
-                labels[column] = r.labels[found]
-        filled.append(r.replace(labels=labels))
-    return filled
-
-
 def _refuse_copies(recordings: Sequence[Recording]) -> None:
     seen: dict[bytes, Recording] = {}
     for r in recordings:
@@ -115,17 +118,61 @@ def _refuse_copies(recordings: Sequence[Recording]) -> None:
                 )
 
 
-def extract(study: Study, recipe: Recipe | None = None, progress: bool = False) -> Dataset:
+def _study_labels(study: Study, words: Words | None) -> StudyLabels:
+    def owner(source: Source) -> Owner:
+        given = {key(column): cell for column, cell in source.columns.items()}
+        face = source.face if isinstance(source.face, int) else None
+        names = (source.name, source.subject or source.name, source.input or str(source.path.absolute()))
+        return Owner(*names, face, given.get("participant", ""), given.get("observation", ""))
+
+    return StudyLabels([owner(source) for source in study], [source.labels for source in study], words)
+
+
+def _is_excerpt(source: Source) -> bool:
+    return source.start is not None or source.end is not None
+
+
+def with_labels(study: Study, recordings: Sequence[Recording], words: Words | None = None) -> list[Recording]:
+    """Give recordings that were already read, one for each source, their sources' labels."""
+    labels = _study_labels(study, words)
+    return spread([labels.fit(i, r, excerpt=_is_excerpt(s)) for i, (s, r) in enumerate(zip(study, recordings))])
+
+
+def _clock(source: Source) -> tuple[Recording, bool]:
+    """A source's frames and times, and whether its table counts from 1. A frames file spares decoding a video."""
+    if source.is_table:
+        recording, _, from_one = _from_table(source)
+        return recording.replace(features=np.zeros((len(recording), 1)), columns=()), from_one
+    if source.frames is not None and source.frames.exists():
+        sheet = read_sheet(source.frames, wanted=lambda names: ("frame", "time"))
+        frame, time = sheet.whole(sheet.require("frame")), sheet.numbers(sheet.require("time"))
+    else:
+        with contextlib.closing(source.pictures()) as shown:
+            frame, time = np.array([(picture.number, picture.time) for picture in shown], float).T
+    known = time if np.isfinite(time).all() else None
+    return Recording.of(np.zeros(len(frame)), name=source.name, frame=frame, time=known, fps=source.fps), False
+
+
+def read_coding(study: Study, words: Words | None = None) -> Dataset:
+    """The labels and times of every recording, as `extract` gives them, but with no features and no tracking."""
+    labels, recordings = _study_labels(study, words), []
+    for number, source in enumerate(study):
+        recording, from_one = _clock(source)
+        recording = recording.replace(subject=source.subject or recording.name)
+        recordings.append(labels.fit(number, recording, from_one, _is_excerpt(source)))
+    return Dataset(spread(recordings))
+
+
+def extract(study: Study, recipe: Recipe | None = None, progress: bool = False, words: Words | None = None) -> Dataset:
     """Features and labels of every recording. Pictures use `recipe`, LBP by default; tables bring their own.
 
+    `words` says what a lab's own words mean, as in {"smile": "AU12", "speech": None}.
     Features of pictures are cached on disk by content and recipe.
     """
     recipe, recordings, kinds = recipe or LBP(), [], {}
+    labels = _study_labels(study, words)  # fail before the slow part
     sources = [*study, *neutral_sources(study)]
-    codings = [
-        read_labels(s.labels) if isinstance(s.labels, Path) else s.labels for s in sources
-    ]  # fail before the slow part
-    for source, coding in zip(tqdm(sources, "features", disable=None if progress else True), codings):
+    for number, source in enumerate(tqdm(sources, "features", disable=None if progress else True)):
         existing(source.path)
         recording, kind, from_one = (
             _from_table(source) if source.is_table else (_from_pictures(source, recipe), "picture", False)
@@ -137,18 +184,10 @@ def extract(study: Study, recipe: Recipe | None = None, progress: bool = False) 
             )
         if not recording.face.any():
             warnings.warn(f"{source.path} has no frame with a face.", stacklevel=2)
-        recording = with_neutral(recording, source)
-        if coding is not None:
-            sharing = [
-                (s.name, s.subject or s.name)
-                for s in study
-                if s.labels is source.labels or (isinstance(s.labels, Path) and s.labels == source.labels)
-            ]
-            recording = recording.replace(labels=columns_with_defaults(coding, recording, from_one, sharing))
-            recording = recording.replace(uncorrected=getattr(coding, "uncorrected", frozenset()))
-        recordings.append(recording)
+        recording = labels.fit(number, with_neutral(recording, source), from_one, _is_excerpt(source))
+        recordings.append(_without_labels(recording) if _labels_itself(source) else recording)
     if recordings and "picture" not in kinds:
         recordings, recipe = _same_columns(recordings), Table(next(iter(kinds)))
-    data = Dataset(_spread_defaults(recordings), recipe)
+    data = Dataset(spread(recordings), recipe)
     _refuse_copies(data.recordings)
     return data

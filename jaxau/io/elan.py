@@ -75,7 +75,9 @@ def _header(root: Element, folder: Path, media: Path | None) -> Element:
 def _declare(root: Element) -> None:
     for kind in _VOCABULARIES:
         terms = {} if kind == "span" else {"CONTROLLED_VOCABULARY_REF": f"{kind} terms"}  # a span may list AUs
-        SubElement(root, "LINGUISTIC_TYPE", terms, GRAPHIC_REFERENCES="false", LINGUISTIC_TYPE_ID=kind, TIME_ALIGNABLE="true")
+        SubElement(
+            root, "LINGUISTIC_TYPE", terms, GRAPHIC_REFERENCES="false", LINGUISTIC_TYPE_ID=kind, TIME_ALIGNABLE="true"
+        )
     SubElement(root, "LANGUAGE", LANG_ID="und")
     for kind, words in list(_VOCABULARIES.items())[1:]:
         entries = SubElement(root, "CONTROLLED_VOCABULARY", CV_ID=f"{kind} terms")

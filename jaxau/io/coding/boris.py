@@ -34,7 +34,12 @@ def exported_media(sheet: Sheet, observations: np.ndarray, time: np.ndarray) -> 
     stated = {key(row[0]): row[1] for row in sheet.preamble if len(row) > 1}
     offsets, sources, lengths, files = (
         sheet.text(sheet.find(*names))
-        for names in (["time_offset_s"], ["source"], ["media_duration_s"], ["media_file_name", "media_file", "media_file_path"])
+        for names in (
+            ["time_offset_s"],
+            ["source"],
+            ["media_duration_s"],
+            ["media_file_name", "media_file", "media_file_path"],
+        )
     )
     media = {}
     for name, row in zip(*np.unique(observations.astype(str), return_index=True)):
@@ -79,14 +84,25 @@ def read_project(path: PathLike) -> Coding:
             for time, subject, code, modifiers, *_ in observation["events"]:
                 value = "|".join(cell.strip() for cell in modifiers.split("|") if cell.strip() not in ("", "None"))
                 place = f"{path}, observation {name}, at {time} s"
-                edges.append((Interval(code, float(time), float(time), value, place, subject, name), kinds.get(code, "state")))
+                edges.append(
+                    (Interval(code, float(time), float(time), value, place, subject, name), kinds.get(code, "state"))
+                )
             start, end = map(float, observation.get("observation time interval") or (0, 0))
             if start or end:
                 span = Interval(CODED, start, end or math.inf, "", f"{path}, observation {name}", "", name)
                 edges.append((span, "whole"))
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, gzip.BadGzipFile, EOFError, zlib.error) as error:
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        gzip.BadGzipFile,
+        EOFError,
+        zlib.error,
+    ) as error:
         raise InputError(
             f"{path} is not a BORIS project that can be read ({error!r}). Export its events as TSV."
         ) from error

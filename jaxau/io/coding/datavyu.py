@@ -22,7 +22,7 @@ _CELL = re.compile(r"(\d+:\d\d:\d\d:\d{3}),(\d+:\d\d:\d\d:\d{3}),(.*)")
 
 
 def _column(path: Path, name: str, cells: pd.DataFrame) -> Coding:
-    """One column as a tier, with a dependent tier for each code of phase, intensity or side, or a tier for each code."""
+    """One column as a tier, or as one for each of its codes. Codes of phase, grade or side describe the others."""
     codes = [code for code in cells if code not in _TIMES and key(code) not in SUBJECT]
     cells = cells.replace(r"^<.*>$", "", regex=True).assign(ordinal="")
     details = [code for code in codes if re.fullmatch(r"phase|intensity|grade|level|side", key(code))]

@@ -95,7 +95,10 @@ def read_eaf(path: PathLike) -> Coding:
         for tier, element in zip(tiers, root.iter("TIER")):
             for annotation in element.iterfind("ANNOTATION/*"):
                 start, end = spans[annotation.get("ANNOTATION_ID")]
-                value, place = annotation.findtext("ANNOTATION_VALUE", ""), f"{path}, tier {tier.name}, at {start:.3f} s"
+                value, place = (
+                    annotation.findtext("ANNOTATION_VALUE", ""),
+                    f"{path}, tier {tier.name}, at {start:.3f} s",
+                )
                 intervals.append(Interval(tier.name, start, end, value, place, tier.subject))
     except (KeyError, ValueError, TypeError) as error:
         raise InputError(f"{path}: a time or a reference is broken ({error}). Save it again from ELAN.") from error

@@ -74,12 +74,16 @@ def _coding(sheet: Sheet, intervals: list[Interval], tiers: Iterable[str], unit:
     clips = {interval.clip for interval in intervals}
     if media and len(clips) > 1:
         media = (Medium("a video", math.nan),) if any(medium.start for medium in media) else ()
-    return Coding(str(sheet.path), intervals, tuple(map(Tier, tiers)), unit, media=dict.fromkeys(clips, media) if media else {})
+    return Coding(
+        str(sheet.path), intervals, tuple(map(Tier, tiers)), unit, media=dict.fromkeys(clips, media) if media else {}
+    )
 
 
 def _format(cells: np.ndarray) -> str:
     """A column's format: how many colons it has, or else whether it has decimals."""
-    return ":" * max(len(re.findall("[:;]", cell)) for cell in cells) or "." * any(map(re.compile("[.,]").search, cells))
+    return ":" * max(len(re.findall("[:;]", cell)) for cell in cells) or "." * any(
+        map(re.compile("[.,]").search, cells)
+    )
 
 
 def read_rows(sheet: Sheet) -> Coding:
@@ -95,7 +99,11 @@ def read_rows(sheet: Sheet) -> Coding:
     timed = [c for c in columns[1:-1] if len(sheet) and all(_TIME.fullmatch(cell) for cell in sheet.text(c))]
     formats = {column: _format(sheet.text(column)) for column in timed}
     counts = list(formats.values()).count
-    if "1" in timed and not formats["1"] and (counts("") in (1, 4) or len(timed) == 7 or "2" in timed and formats["2"]):
+    if (
+        "1" in timed
+        and not formats["1"]
+        and (counts("") in (1, 4) or len(timed) == 7 or ("2" in timed and formats["2"]))
+    ):
         timed = timed[1:]  # a participant with a number for a name
     elif "1" in timed and not formats["1"] and len(timed) == 3:
         begin, end, duration = map(sheet.numbers, timed)
@@ -116,7 +124,9 @@ def read_columns(sheet: Sheet) -> Coding | None:
     if len(timed) < 2 or sheet.find("tier"):
         return None
     style = next(iter(timed.values()))
-    start, end, unit = _span(sheet, [c for c in timed if timed[c] == style], 1000 if style.lower().startswith("ms") else 1)
+    start, end, unit = _span(
+        sheet, [c for c in timed if timed[c] == style], 1000 if style.lower().startswith("ms") else 1
+    )
     files = _files(sheet, sheet.columns)
     tiers, clips = [c for c in sheet.columns if c not in (*timed, *files)], sheet.text(files[-1] if files else None)
     intervals = [

@@ -39,13 +39,17 @@ def _place(coding: Coding, share: Share, recording: Recording, excerpt: bool) ->
             return written
         second, frame = divmod(round(written * 100), 100)
         if frame >= round(rate):
-            raise InputError(f"{place}: a timecode counts to {frame}, but {recording.name} has {rate:.4g} frames a second.")
+            raise InputError(
+                f"{place}: a timecode counts to {frame}, but {recording.name} has {rate:.4g} frames a second."
+            )
         return (second * round(rate) + frame) / rate
 
     for mark, medium in share.marks:
         place = mark.interval.place
         if math.isnan(mark.interval.start + mark.interval.end):
-            raise InputError(f"{place}: {mark.interval.tier} starts and never stops, or the reverse. Give it both times.")
+            raise InputError(
+                f"{place}: {mark.interval.tier} starts and never stops, or the reverse. Give it both times."
+            )
         start, end = (moment(written, place) - medium.start for written in mark.interval[1:3])
         if start > end:
             raise InputError(f"{place}: the interval ends before it starts. Correct it.")
@@ -145,7 +149,9 @@ def frame_labels(
             "side": "side" in fields or any(mark.said.side is not None for mark in marks),
         }
         labels |= {f"{name}_{field}": values for field, values in found.items() if has[field]}
-        labels |= {f"{EVERY}{name.strip(EVERY)}_{task}": found[task] for task in ("phase", "intensity") if not has[task]}
+        labels |= {
+            f"{EVERY}{name.strip(EVERY)}_{task}": found[task] for task in ("phase", "intensity") if not has[task]
+        }
     return labels
 
 

@@ -105,7 +105,9 @@ def _role(track: _Track, values: Sequence[str], named: bool, only: bool) -> Role
         return Role.BEHAVIOUR
     if topic == CODED or topic in UNSEEN[:-2]:
         return Role.SPAN
-    if score(title.topic, plain=True) is not None and (named or mostly or re.search(r"[a-z]{2}|\+", title.topic.lower())):
+    if score(title.topic, plain=True) is not None and (
+        named or mostly or re.search(r"[a-z]{2}|\+", title.topic.lower())
+    ):
         return Role.BEHAVIOUR
     if title.topic == SCORES or (topic == "face" and not title.field and any(map(score, values))):
         return Role.SCORES
@@ -269,7 +271,9 @@ def _parent_role(tier: Tier, roles: dict[str, Role]) -> bool:
     return roles[tier.name] in (Role.BEHAVIOUR, Role.SCORES, Role.NAMES)
 
 
-def _roles(tracks: Sequence[_Track], pool: dict[tuple[str, str], list[str]], named: bool, only: bool) -> dict[str, Role]:
+def _roles(
+    tracks: Sequence[_Track], pool: dict[tuple[str, str], list[str]], named: bool, only: bool
+) -> dict[str, Role]:
     roles = {t.tier.name: _role(t, pool[_kind(t)], named, only) for t in tracks}
     for _ in range(len(tracks) if any(t.tier.parent or t.title.field for t in tracks) else 0):
         before = dict(roles)

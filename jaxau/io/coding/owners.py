@@ -28,7 +28,7 @@ class Owner(NamedTuple):
     def people(self) -> list[str]:
         """The person's names, best first."""
         numbered = re.findall(r"(?<=\.)face\d+$", self.name) if self.face is None else [f"face{self.face}"]
-        return [self.participant] if self.participant else [self.subject, *numbered]
+        return [self.participant] if self.participant else [*numbered, self.subject]
 
 
 class Share(NamedTuple):
@@ -53,8 +53,8 @@ def _spellings(name: str) -> tuple[dict[str, int], tuple[str, ...]]:
     """A file's name in several forms, each with how closely it identifies the file, and its folders from the last."""
     name = urllib.parse.unquote(name) if name.startswith("file:") else name
     *folders, last = map(subject_key, re.split(r"[/\\]", name.rstrip("/\\")))
-    stem = re.sub(r"\.[a-z]\w{1,4}$", "", last)
-    root = re.sub(r"(\.[a-z]\w*)+$", "", last)
+    stem = re.sub(r"\.(?!face\d)[a-z]\w{1,4}$", "", last)
+    root = re.sub(r"(\.(?!face\d)[a-z]\w*)+$", "", last)
     return {"~" + _loose(root): 1, root: 2, stem: 3, last: 3}, tuple(reversed(folders))
 
 
@@ -105,7 +105,7 @@ def _misspelt(names: Iterable[str], mine: str) -> str | None:
     return None
 
 
-def _clips(coding: Coding, owners: Sequence[Owner], outsiders: Sequence[Owner]) -> list[list[str]]:
+def clips_of(coding: Coding, owners: Sequence[Owner], outsiders: Sequence[Owner]) -> list[list[str]]:
     """The clips of each owner of a file: none where a file that names the others has no row for it."""
     clips = sorted({*coding.media, *(interval.clip for interval in coding.intervals)})
     claims, named = _claims(coding, clips, owners), [clip for clip in clips if clip]
@@ -151,7 +151,7 @@ def _medium(coding: Coding, clip: str, owner: Owner) -> Medium:
     return fitting[0] if len(media) > 1 else fitting[0]._replace(length=math.inf)
 
 
-def _spelt(names: Iterable[str], owner: Owner, rivals: Sequence[Owner]) -> set[str]:
+def spelt(names: Iterable[str], owner: Owner, rivals: Sequence[Owner]) -> set[str]:
     """A file's spellings of the owner's person. P01 will do for p1, unless it is someone else's own."""
     keys = {name: subject_key(name) for name in names}
     for mine in map(subject_key, owner.people):
@@ -170,18 +170,23 @@ def _person(
     """The names whose marks are the owner's. A clip's only person is taken for theirs, unless known to be another."""
     tiered = {entry.subject for entry in reading.declared}
     present = ({mark.interval.subject for mark in marks} | tiered) - {""}
-    if mine := _spelt(reading.people, owner, everyone):
+    if mine := spelt(reading.people, owner, everyone):
         if present and tiered and not tiered & {"", *mine}:
             raise InputError(f"{coding.path} has tiers of coding for {_listed(present)}, but none for {min(mine)}.")
         return mine
-    others = set().union(*(_spelt(present, other, everyone) for other in everyone)) if present else set()
+    others = set().union(*(spelt(present, other, everyone) for other in everyone)) if present else set()
     if not present or (len(present) == 1 and (template or not others) and not owner.participant):
         return present
     if others == present and not tiered - {""} and not template:
         return set()
-    raise InputError(
-        f"{coding.path} codes {_listed(present)}, and the subject of {owner.name} is {owner.people[0]}. "
-        "Give the manifest a participant column with the file's name for them."
+    raise unknown_person(coding.path, present, owner)
+
+
+def unknown_person(path: str, people: Iterable[str], owner: Owner) -> InputError:
+    """The error for a file none of whose people is the owner's."""
+    return InputError(
+        f"{path} codes {_listed(people)}, but the subject of {owner.name} is {owner.people[-1]}. "
+        "Correct the manifest, or give it a participant column with the file's name for them."
     )
 
 
@@ -201,16 +206,13 @@ def shares(
     for mark in reading.marks:
         by_clip[mark.interval.clip].append(mark)
     inside = set(owners)
-    claims, found = _clips(coding, owners, [other for other in everyone if other not in inside]), []
+    claims, found = clips_of(coding, owners, [other for other in everyone if other not in inside]), []
     for owner, clips in zip(owners, claims):
         marks = [mark for clip in clips for mark in by_clip[clip]]
         person = _person(coding, reading, marks, owner, everyone, template) | {""}
         lone = {mark.interval.subject for mark in marks} - person
-        if lone and person == {""} and not any(_spelt(lone, other, everyone) for other in owners):
-            raise InputError(
-                f"{coding.path} codes {_listed(lone)}, but the manifest gives it to {owner.subject}. "
-                "Correct the manifest, or give it a participant column with the file's name for them."
-            )
+        if lone and person == {""} and not any(spelt(lone, other, everyone) for other in owners):
+            raise unknown_person(coding.path, lone, owner)
         own = {entry.behaviour for entry in reading.declared if entry.subject and entry.subject in person}
         kept = [m for m in marks if m.interval.subject in person and (m.interval.subject or m.behaviour not in own)]
         first: dict[str, str] = {}

@@ -34,7 +34,9 @@ class Dialect(NamedTuple):
     per_second: int = 1  # where a column names no unit
 
 
-_BORIS = Dialect("start", "stop", needs=("behavior_type", "status"), clip=("observation_id",), media=boris.exported_media)
+_BORIS = Dialect(
+    "start", "stop", needs=("behavior_type", "status"), clip=("observation_id",), media=boris.exported_media
+)
 BORIS_AGGREGATED = _BORIS._replace(needs=("observation_id",))
 BORIS_TABULAR = _BORIS._replace(start="time", end="", edge=_BORIS.needs)
 OBSERVER = Dialect("time_relative", edge=("event_type",), needs=("event_type",), clip=("observation",))
@@ -96,7 +98,11 @@ def read_rows(sheet: Sheet, dialect: Dialect) -> Coding:
     apex = [_times(sheet, names, dialect) for names in ("apex_start|apex", "apex_end|apex")]
     peaks = np.column_stack([np.full(len(sheet), np.nan) if times is None else times.values for times in apex])
 
-    name, clip, subject = sheet.find(*_BEHAVIOUR[:7], "tier", *_BEHAVIOUR[7:]), sheet.find(*dialect.clip), sheet.find(*SUBJECT)
+    name, clip, subject = (
+        sheet.find(*_BEHAVIOUR[:7], "tier", *_BEHAVIOUR[7:]),
+        sheet.find(*dialect.clip),
+        sheet.find(*SUBJECT),
+    )
     described = [c for c in sheet.columns if _VALUES.fullmatch(key(c)) and not (apex[0] and key(c) == "phase")]
     if name and key(name) == "tier":
         described = [*filter(None, [sheet.find(*_BEHAVIOUR[7:])]), *described]
@@ -104,7 +110,9 @@ def read_rows(sheet: Sheet, dialect: Dialect) -> Coding:
     wide = [] if name else [c for c in sheet.columns if c not in (*timed, subject) and key(c) not in (*CLIP, "ordinal")]
     if not name and not wide:
         sheet.require("behaviour")
-    values = [[cell for cell in row if cell.lower() not in MISSING] for row in zip(*map(sheet.text, [None, *described]))]
+    values = [
+        [cell for cell in row if cell.lower() not in MISSING] for row in zip(*map(sheet.text, [None, *described]))
+    ]
     cells, (tiers, subjects, clips) = {c: sheet.text(c) for c in wide}, map(sheet.text, (name, subject, clip))
 
     intervals = []

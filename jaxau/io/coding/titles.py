@@ -96,7 +96,9 @@ def _title(tier: Tier, people: str, words: Words, named: bool, has_left: bool) -
         topic, person = (name, person) if named and not topic else (topic, person or who)
         if not stated and behaviours.name(topic) in words:
             meaning = words[behaviours.name(topic)]
-            return Title(meaning or topic, field, tier.subject or person, Said(), True, "" if meaning else "as asked"), ""
+            return Title(
+                meaning or topic, field, tier.subject or person, Said(), True, "" if meaning else "as asked"
+            ), ""
         unrelated = not (stated or named) and not is_about_coding(topic)
         return Title(topic, field, tier.subject or person, Said(), stated, "not coding" if unrelated else ""), ""
 

@@ -33,12 +33,15 @@ def _landmarks(path: Path) -> Landmarks:
 
 
 def read_bosphorus(root: PathLike) -> list[Source]:
-    """Every image in `facscodes.lst`. An asymmetric AU counts at its letter; missing points mean no face."""
+    """The images in `facscodes.lst`, but for turned and covered faces.
+
+    An asymmetric AU counts at its letter, and missing points mean no face.
+    """
     listing, images = find(root, "facscodes.lst")[0], {file.stem: file for file in find(root, "bs*.png")}
     sources = []
     for number, line in lines(listing):
         name, arrow, score = (part.strip() for part in line.partition("->"))
-        if not arrow or not re.fullmatch(r"bs\d{3}_\w+", name):
+        if not arrow or not re.fullmatch(r"bs\d{3}_(?!(YR|PR|CR|O)_)\w+", name):
             continue
         scores = parse_facs(score)
         if scores is None or name not in images:

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxau.data import InputError
 from jaxau.io.files import MOST_MARKUP_BYTES, PathLike, existing
-from jaxau.io.intervals import EVERY_AU
+from jaxau.io.intervals import EVERY
 from jaxau.io.labels import FrameLabels
 
 
@@ -44,4 +44,4 @@ def pairs(path: Path, rows: Iterable[tuple[int, str]], most: float = np.inf) -> 
 def still_labels(path: Path, scores: Mapping[str, float | None]) -> FrameLabels:
     """A fully coded image: AUs not listed are 0, and those present with no intensity are not coded."""
     columns = {f"{au}_intensity": np.array([level or np.nan]) for au, level in scores.items()}
-    return FrameLabels(str(path), None, columns | {f"{EVERY_AU}_intensity": np.zeros(1)})
+    return FrameLabels(str(path), None, columns | {f"{EVERY}_intensity": np.zeros(1)})
