@@ -99,3 +99,18 @@ def test_a_timecodes_rate_is_seen_in_dense_rows_and_never_guessed(base, step, tm
     np.testing.assert_allclose(sheet.seconds("time"), frames / base)
     with pytest.raises(InputError, match="no known frame rate"):
         sheet.rows(np.array([3, 40])).seconds("time")
+
+
+@pytest.mark.parametrize("text", ["time,x\n(s),px\n0,1\n1,2\nTotal,3\n", "```csv\ntime,x\n0,1\n1,2\n```\n"])
+def test_units_totals_and_fences_are_no_rows(text, tmp_path):
+    assert read_sheet(write(tmp_path / "a.csv", text)).numbers("x").tolist() == [1, 2]
+
+
+def test_rows_that_only_look_like_trimmings_stay(tmp_path):
+    assert len(read_sheet(write(tmp_path / "a.csv", "x,y\n-,-\n1,2\n"))) == 2
+    assert len(read_sheet(write(tmp_path / "a.csv", "subject,recording\nAnn,a.mp4\nSum,b.mp4\n"))) == 2
+
+
+@pytest.mark.parametrize("cell", ["1,200.5", "1.200,5", "1\N{NO-BREAK SPACE}200,5", "1'200.5", "\uff11200.5"])
+def test_grouping_that_can_mean_only_one_number(cell, tmp_path):
+    assert read_sheet(write(tmp_path / "a.csv", f"time;x\n0;{cell}\n")).numbers("x").tolist() == [1200.5]

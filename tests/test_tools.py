@@ -219,3 +219,9 @@ def test_real_live_link_takes(data_folder):
     raw, found = pd.read_csv(path), read_tables(path)[0].recording
     np.testing.assert_allclose(trace(found, "AU6_right")[found.face], raw.CheekSquintRight)
     assert (~found.face).sum() == 3 and np.diff(found.time) == pytest.approx(1 / 30, abs=1e-3)
+
+
+def test_names_split_into_words_and_an_empty_trace(tmp_path):
+    shapes = {"Mouth Smile Left": 0.4, "Mouth Smile Right": 0.2, "Brow Inner Up": None}
+    found = one(tmp_path, [{"time": frame / RATE} | shapes for frame in range(3)])
+    assert found.columns == ("AU12", "AU12_left", "AU12_right") and found.face.all()

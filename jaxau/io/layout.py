@@ -7,6 +7,8 @@ from typing import NamedTuple, TextIO
 
 from jaxau.data import split_au
 
+MISSING = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "find_failed", "fit_failed")
+
 _HEAD_LINES, _HEAD_CHARACTERS, _MOST_LINE = 200, 2**16, 2**24
 _KNOWN = re.compile(
     r"frame(_idx|_index|_number|_?no)?|(video_)?time(stamp|code)?(_m?s)?|recording|subject|labels|fold|behaviou?r"
@@ -24,6 +26,11 @@ def key(name: str) -> str:
     'start_s'
     """
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+
+
+def is_known(name: str) -> bool:
+    """Whether a column says which frame, time or recording a row is about."""
+    return bool(_KNOWN.fullmatch(key(name)))
 
 
 class Layout(NamedTuple):
@@ -58,14 +65,15 @@ def _split_by(lines: list[str], delimiter: str) -> Layout:
     numeric = [any(len(cell) < 40 and _NUMERIC.fullmatch(cell) for cell in row) for row in rows]
     words = [[cell for cell in row if len(cell) < 40 and cell[-1:] and cell[0] not in "-0123456789"] for row in rows]
     known = [
-        sum(bool(_KNOWN.fullmatch(key(c)) or (not has_number and split_au(c) and len(c) < 16)) for c in row)
+        sum(bool(is_known(c) or (not has_number and split_au(c) and len(c) < 16)) for c in row)
         for row, has_number in zip(words, numeric)
     ]
     filled = [i for i, row in enumerate(rows) if any(row)] or [0]
     if max(known):
         at = max(filled, key=lambda i: (known[i], not numeric[i], sum(map(bool, rows[i])), -i))
     else:
-        at = max((i for i in filled if any(numeric) and i < numeric.index(True)), default=filled[0])
+        named = [i for i in filled if not all(cell.lower() in MISSING for cell in rows[i])]
+        at = max((i for i in named if any(numeric) and i < numeric.index(True)), default=filled[0])
     return Layout(delimiter, rows, at, known[at], any(numeric[at + 1 :]))
 
 

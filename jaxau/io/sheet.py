@@ -16,12 +16,15 @@ from jaxau.data import InputError
 from jaxau.io import clock
 from jaxau.io.contents import WORKBOOKS, Page, pages
 from jaxau.io.files import FORMULA_STARTS, MOST_TABLE_BYTES, PathLike, existing
-from jaxau.io.layout import Layout, find_layout, key, mend_quotes
+from jaxau.io.layout import MISSING, Layout, find_layout, is_known, key, mend_quotes
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", *WORKBOOKS)
-MISSING = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "find_failed", "fit_failed")
 
 _NOTES = re.compile(r"notes?|read_?me|info|about|legend|comments?|instructions|codebook")
+_UNIT = re.compile(r"[(\[].{1,12}[)\]]|-|%|m?s|sec(onds)?|px|pixels|deg(rees)?|hz|", re.IGNORECASE)
+# Grouping that cannot be a decimal mark: by spaces or apostrophes, or before another mark.
+_GROUPED = r"[-+]?\d{1,3}(?:(?:[ ']\d{3})+(?:[.,]\d+)?|(?:,\d{3})+\.\d+|(?:\.\d{3})+,\d+)"
+_GROUP_MARK = r"[ ']|[.,](?=.*[.,])"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,7 +88,9 @@ class Sheet:
         if self.cells[column].dtype.kind in "fiub":
             return self.cells[column].to_numpy(float), np.zeros(len(self), bool)
         cells = pd.Series(self.text(column), dtype=str).str.replace("\N{MINUS SIGN}", "-").str.lstrip("'")
-        cells = cells.str.lower().replace({"true": "1", "false": "0"})
+        cells = cells.str.normalize("NFKC").str.lower().replace({"true": "1", "false": "0"})
+        long = cells.str.fullmatch(_GROUPED).to_numpy(bool)
+        cells[long] = [re.sub(_GROUP_MARK, "", cell) for cell in cells[long]]
         comma = cells.str.fullmatch(r"[-+]?\d*,\d+(e[-+]?\d+)?").to_numpy(bool)
         if comma.any():
             grouped = cells[comma].str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}").all()
@@ -174,6 +179,22 @@ def _body(file: TextIO, delimiter: str, width: int, keep: Iterable[int], text: b
         return pd.concat([chunk.loc[chunk.notna().any(axis=1), list(keep)] for chunk in chunks])
 
 
+def _without_trimmings(cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:
+    """Leave out a row of units under the header, and at the end a row of totals or the end of a Markdown block."""
+
+    def row(at: int) -> list[str]:
+        return ["" if pd.isna(cell) else str(cell).strip() for cell in cells.iloc[at]]
+
+    if len(cells) > 1 and any(map(is_known, header)) and all(map(_UNIT.fullmatch, row(0))):
+        cells = cells.iloc[1:]
+    if len(cells) > 1 and cells.shape[1] > 1:
+        first, *others = row(-1)
+        is_sum = key(first) in ("total", "totals", "sum") and first != row(-2)[0]
+        if first == "```" or (is_sum and not any(re.search(r"[^\W\deE]", cell) for cell in others)):
+            cells = cells.iloc[:-1]
+    return cells
+
+
 def read_sheet(
     path: PathLike,
     *,
@@ -203,10 +224,11 @@ def read_sheet(
         chosen = set(wanted(names) if wanted else names)
         keep = [i for i, name in enumerate(names) if name and name in chosen]
         beyond = range(max((i for i, name in enumerate(names) if name), default=-1) + 1, width)
-        cells = _body(_below(page, start, layout), delimiter, width, [*keep, *beyond], text)
+        cells = _body(_below(page, start, layout), delimiter, width, sorted({0, *keep, *beyond}), text)
     except (UnicodeError, pd.errors.ParserError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise InputError(f"{path} cannot be read as a table ({str(error).strip()}). Save it again.") from error
     cells.index += start + 1
+    cells = _without_trimmings(cells, names)
     extra = cells[list(beyond)].notna().any(axis=1)
     if extra.any():
         raise InputError(

@@ -36,6 +36,8 @@ BLENDSHAPES = {
 _DEPTH_SHAPES = {"AU5": "eyeWide", "AU6": "cheekSquint", "AU9": "noseSneer", "AU34": "cheekPuff"}
 _ANY_SHAPE = r"neutral|(brow|cheek|eye|jaw|mouth|nose)[a-z]+|head(yaw|pitch|roll)"
 
+_ONE_WORD = re.compile(r"facerect(x|y|width)|facescore|blendshapecount|nooffaces|head(yaw|pitch|roll)")
+
 
 class Tool(NamedTuple):
     """A source of AU traces. Columns are named by their `key`.
@@ -80,16 +82,20 @@ def _numbered(suffix: str) -> Namer:
 
     def name(column: str) -> tuple[str, str] | None:
         au, rest = split_au(column) or ("", "")
-        match = re.fullmatch(suffix, rest)
+        match = re.fullmatch(suffix, re.sub(r"^[^\w+]+", "", rest))
         return (au, "".join(match.groups(""))) if au and match else None
 
     return name
 
 
+def _joined(name: str) -> str:
+    return key(name).replace("_", "")
+
+
 def _shapes(shapes: Mapping[str, str]) -> Namer:
     def name(column: str) -> tuple[str, str] | None:
         side = next((side for side in ("left", "right") if key(column).endswith(side)), "")
-        return next(((au, side) for au, shape in shapes.items() if key(column).startswith(shape.lower())), None)
+        return next(((au, side) for au, shape in shapes.items() if _joined(column).startswith(shape.lower())), None)
 
     return name
 
@@ -188,7 +194,12 @@ TOOLS = (
 )
 
 
+def as_written(name: str) -> str:
+    """A name that a tool writes as one word, such as FaceRectX, joined again if it was split into words."""
+    return _joined(name) if _ONE_WORD.fullmatch(_joined(name)) else name
+
+
 def recognise(header: list[str]) -> Tool:
     """The tool that wrote a header."""
-    keys = {key(name) for name in header}
+    keys = {spelling for name in header for spelling in (key(name), _joined(name))}
     return next(tool for tool in TOOLS if tool.writes(keys))

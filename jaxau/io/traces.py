@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 import re
 from collections.abc import Callable
 
@@ -12,7 +13,7 @@ from jaxau.data import GRADES, InputError, sorted_aus
 from jaxau.io import faces, timing
 from jaxau.io.files import PathLike
 from jaxau.io.sheet import MISSING, Sheet, key, read_sheet
-from jaxau.io.tools import PLAIN, Tool, recognise
+from jaxau.io.tools import PLAIN, Tool, as_written, recognise
 
 BOOKKEEPING = frozenset((*timing.FRAME, *timing.TIME, *timing.MILLISECONDS, *faces.INPUT, *faces.FACE, "success"))
 
@@ -21,7 +22,9 @@ _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan)")
 
 
 def _is_measure(tool: Tool, column: str) -> bool:
-    return bool(tool.measures and re.fullmatch(tool.measures, key(column)))
+    return bool(
+        tool.measures and any(re.fullmatch(tool.measures, k) for k in (key(column), key(column).replace("_", "")))
+    )
 
 
 def _unpacked(sheet: Sheet, column: str, names: tuple[str, ...], exact: bool) -> pd.DataFrame:
@@ -38,6 +41,11 @@ def _unpacked(sheet: Sheet, column: str, names: tuple[str, ...], exact: bool) ->
     return pd.DataFrame(values, sheet.cells.index, names)
 
 
+def _usual(tool: Tool, column: str) -> str:
+    column = column if tool is PLAIN else as_written(column)
+    return tool.renames.get(key(column), column)
+
+
 def read_tool(path: PathLike, also: Callable[[Tool, str], bool]) -> tuple[Sheet, Tool]:
     """A table with its columns under their usual names, and its tool. `also` picks further columns to read."""
     tool = PLAIN
@@ -46,13 +54,13 @@ def read_tool(path: PathLike, also: Callable[[Tool, str], bool]) -> tuple[Sheet,
         nonlocal tool
         tool = recognise(header)
         named = {*BOOKKEEPING, *tool.renames, *tool.lists}
-        return [c for c in header if key(c) in named or _is_measure(tool, c) or also(tool, c)]
+        return [c for c in header if key(as_written(c)) in named or _is_measure(tool, c) or also(tool, c)]
 
     sheet = read_sheet(path, wanted=wanted)
     if not len(sheet):
         raise InputError(f"{sheet.path} has a header but no rows.")
     lists = [_unpacked(sheet, sheet.require(c), names, bool(tool.trace(names[0]))) for c, names in tool.lists.items()]
-    cells = pd.concat([sheet.cells, *lists], axis=1).rename(columns=lambda c: tool.renames.get(key(c), c))
+    cells = pd.concat([sheet.cells, *lists], axis=1).rename(columns=lambda c: _usual(tool, c))
     return dataclasses.replace(sheet, cells=cells.loc[:, (cells.columns != "") & ~cells.columns.duplicated()]), tool
 
 
@@ -100,6 +108,8 @@ def traces(tool: Tool, sheet: Sheet) -> dict[str, np.ndarray]:
     if not named:
         raise InputError(f"{sheet.path} is {tool.name} output with no AU columns. Export it again with action units.")
     values = np.column_stack([sheet.numbers(column, _LEVELS) for column in named])
+    if (filled := np.isfinite(values).any(0)).any():  # an empty column is an AU that was not measured
+        named, values = dict(itertools.compress(named.items(), filled)), values[:, filled]
     others = [sheet.parse(c)[0] for c in sheet.columns if c not in named and _is_measure(tool, c)]
     failed = failures(sheet) | _placeholders(tool, values, np.reshape(others, (len(others), len(sheet))).T)
     values = tool.scale(np.where(failed[:, None], np.nan, values))
