@@ -68,7 +68,7 @@ def _split_by(lines: list[str], delimiter: str) -> Layout:
         sum(bool(is_known(c) or (not has_number and split_au(c) and len(c) < 16)) for c in row)
         for row, has_number in zip(words, numeric)
     ]
-    filled = [i for i, row in enumerate(rows) if any(row)] or [0]
+    filled = [i for i, row in enumerate(rows) if any(row[1:]) or (any(row) and row[0][0] != "#")] or [0]
     if max(known):
         at = max(filled, key=lambda i: (known[i], not numeric[i], sum(map(bool, rows[i])), -i))
     else:
