@@ -87,11 +87,11 @@ def test_tiers(tiers, expected, tmp_path):
         ("frame,laugh_phase,trial_phase,gaze_left\n2,active,test,3\n3,neutral,test,9\n", {"laugh": "..40......"}),
         ("frame,AU12_phase,AU12_left,AU12_p_apex,yaw,start,end\n2,apex,3,1,9,0,1\n3,,,,9,0,1\n", {"AU12": "..2.......", "AU12_left": "..3......."}),
         ("nod\t7\t200\t400\t\n", {"nod": HERE}),
-        ("AU12\t\t0.6\t0.2\t\n", {"AU12": THERE}),
-        ("AU4\t\t0.1\t0.5\t\nAU12\t\t0.2\t0.4\t\nphase\t\t0.2\t0.4\tapex\n", {"AU4": "0444400000", "AU12": "0022000000"}),
+        ("AU12\t\t0.6000\t0.2000\t\n", {"AU12": THERE}),
+        ("AU4\t\t0.1000\t0.5000\t\nAU12\t\t0.2000\t0.4000\t\nphase\t\t0.2000\t0.4000\tapex\n", {"AU4": "0444400000", "AU12": "0022000000"}),
         ("AU12\t\t00:00:00:02\t00:00:00:04\t\n", {"AU12": HERE}),
         ("Beginn - PAL\tEnde - PAL\tAU12\n00:00:00:05\t00:00:00:10\tx\n", {"AU12": HERE}),
-        ('"#file:///room.mp4 -- offset: 0"\n"#file:///clip.mp4 -- offset: 400, duration: 1"\n\nAU12\t\t0.2\t0.4\t\n', {"AU12": THERE}),
+        ('"#file:///room.mp4 -- offset: 0"\n"#file:///clip.mp4 -- offset: 400, duration: 1"\n\nAU12\t\t0.2000\t0.4000\t\n', {"AU12": THERE}),
         ("Time_Relative_sf;Duration_sf;Behavior;Event_Type\n0,2;0,2;nod;State start\n0,6;0;blink;State point\n", {"nod": HERE, "blink": "0000004000"}),
         ("#4\nlaugh (NOMINAL,true,)\n00:00:00:200,00:00:00:399,y\nface (MATRIX,true,)-au|NOMINAL,level|NOMINAL\n00:00:00:600,00:00:00:799,(12,C)\n", {"laugh": HERE, "AU12": THERE, "AU12_intensity": "0000003300"}),
         ("nFrame,time,nod.ordinal,nod.onset,nod.offset,nod.code01\n1,0,,,,\n2,200,1,200,399,\n3,300,1,200,399,\n", {"nod": HERE}),
@@ -102,7 +102,12 @@ def test_tables(text, expected, tmp_path):
 
 
 def test_a_lab_s_words_become_aus_and_tiers_can_be_left_out_or_taken_in(tmp_path):
-    tiers = [("Smile", "", says("Hold")), ("gesture", "", says("frown", LATE)), ("nod", "", EARLY), ("speech", "", says("hi"))]
+    tiers = [
+        ("Smile", "", says("Hold")),
+        ("gesture", "", says("frown", LATE)),
+        ("nod", "", EARLY),
+        ("speech", "", says("hi")),
+    ]
     listing = write(tmp_path / "words.csv", "Word;Behaviour\nsmile;AU6+AU12\nhold;apex\nspeech;talk\n")
     words = read_words([listing, "frown=AU4"], ["Nod"])
     found = read(eaf(tmp_path / "l.eaf", tiers), words)
@@ -127,8 +132,12 @@ def observation(*videos, start=0.2, **more):
         ("l.csv", "au,start,end\n,0.2,0.4\n", "line 2.*is empty"),
         ("l.csv", "subject,au,start,end\nBo,12,0,1\nCy,12,0,1\n", "codes Bo, Cy, but the subject of clip is Ana"),
         ("l.csv", "clip,au,start,end\na/clip.mp4,12,0,1\nb/clip.mp4,4,0,1\n", "could both be clip"),
-        ("l.txt", "AU4\t\t0.2\t0.4\t\nAU12\t\t0.2\t0.4\t\nphase\t\t0.2\t0.4\tapex\n", "could be about AU12 or AU4"),
-        ("l.txt", '"#file:///clip.mp4 -- offset: 100"\nAU12\t\t0.2\t0.4\t\n', "does not say where"),
+        (
+            "l.txt",
+            "AU4\t\t0.2000\t0.4000\t\nAU12\t\t0.2000\t0.4000\t\nphase\t\t0.2000\t0.4000\tapex\n",
+            "could be about AU12 or AU4",
+        ),
+        ("l.txt", '"#file:///clip.mp4 -- offset: 100"\nAU12\t\t0.2000\t0.4000\t\n', "does not say where"),
         ("l.boris", project(a=observation("a.mp4"), b=observation("b.mp4")), "codes a, b, but not clip"),
         ("l.boris", project(a=observation("clip.mp4"), b=observation("clip.mp4")), "twice, in a and in b"),
         ("l.boris", project(a=observation("intro.mp4", "clip.mp4")), "does not say where clip.mp4 begins"),
@@ -161,7 +170,9 @@ def study(folder, manifest, **labels):
 def test_folders_tell_clips_of_one_name_apart(tmp_path):
     rows = "".join(f"{p}/t1.csv,{p}{p},l.csv\n" for p in "abc")
     text = "video,au,start,end\nD:\\b\\t1.mp4,nod,.6,.8\nD:\\a\\t1.mp4,nod,.2,.4\n"
-    assert study(tmp_path, "recording,subject,labels\n" + rows, l_csv=text) == [{"nod": v} for v in (HERE, THERE, NEVER)]
+    assert study(tmp_path, "recording,subject,labels\n" + rows, l_csv=text) == [
+        {"nod": v} for v in (HERE, THERE, NEVER)
+    ]
 
 
 def test_a_manifest_can_choose_the_participant_the_observation_and_the_trial(tmp_path):
@@ -169,7 +180,9 @@ def test_a_manifest_can_choose_the_participant_the_observation_and_the_trial(tmp
     rows = "recording,subject,labels,participant,start\nt2.csv,d1,l.csv,Child,\nt3.csv,d2,l.csv,child,0.5\n"
     assert study(tmp_path, rows, l_csv=text) == [{"nod": THERE}, {"nod": THERE[5:]}]
     text = project(first=observation("t2.mp4"), second=observation("t2.mp4", start=0.6))
-    assert study(tmp_path, "recording,subject,labels,observation\nt2.csv,p,l.boris,second\n", l_boris=text) == [{"nod": THERE}]
+    assert study(tmp_path, "recording,subject,labels,observation\nt2.csv,p,l.boris,second\n", l_boris=text) == [
+        {"nod": THERE}
+    ]
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def _varying(sheet: Sheet, *names: str) -> np.ndarray | None:
 
 def read_frame_labels(sheet: Sheet, clip: tuple[str, ...], subject: tuple[str, ...]) -> FrameLabels:
     """Columns like AU12_phase or laugh_intensity. `clip` and `subject` name columns that may say whose a row is."""
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for column, (name, field) in label_fields(sheet).items():
         values, wrong, problem = _values(sheet, column, field)
         if behaviours.au_number(name) is None and 2 * wrong.sum() > np.isfinite(values).sum():

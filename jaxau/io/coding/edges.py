@@ -11,7 +11,7 @@ def paired(edges: Iterable[tuple[Interval, str]]) -> list[Interval]:
 
     One with no partner gets NaN for its other time, so that it stops only the recording that it belongs to.
     """
-    intervals, begun = [], dict[tuple[str, ...], Interval]()
+    intervals, begun = [], dict[tuple[str, str, str, str], Interval]()
     # Where one event follows another at once, the first stops before the second starts.
     for edge, status in sorted(edges, key=lambda entry: (entry[0].start, entry[1] != "stop")):
         which = (edge.clip, edge.subject, edge.tier, edge.value)

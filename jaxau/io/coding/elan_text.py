@@ -1,5 +1,6 @@
 """ELAN's text exports: a row for each annotation with no header, or a column for each tier, in any language."""
 
+import itertools
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -54,7 +55,7 @@ def _base(times: Sequence[np.ndarray], header: str) -> int | None:
 def _span(sheet: Sheet, columns: Sequence[str], per_second: int) -> tuple[np.ndarray, np.ndarray, str]:
     """Starts, ends and their unit, from two or three of begin, end and duration in one format."""
     if len(columns) < 2:
-        raise InputError(f"{sheet.path} has no labels: no header, and no begin and end times as ELAN exports them.")
+        raise InputError(f"{sheet.path} has no end times. Export it again with begin and end.")
     found = [read_times(sheet, column, per_second) for column in columns[:3]]
     times, unit = [values for values, _ in found], found[0].unit
     if unit == "timecode" and (base := _base(times, columns[0])):
@@ -86,31 +87,43 @@ def _format(cells: np.ndarray) -> str:
     )
 
 
+def _time_columns(sheet: Sheet, columns: Sequence[str]) -> tuple[list[str], int]:
+    """Begin, end and any duration in their first format, and the position after the last time.
+
+    Each comes in the same formats, one after another. A participant before them, or a value after, may be a number.
+    """
+    timed = [len(sheet) > 0 and all(map(_TIME.fullmatch, sheet.text(column))) for column in columns]
+    formats = [_format(sheet.text(column)) if is_time else None for column, is_time in zip(columns, timed)]
+    readings = []
+    for count, at in itertools.product((3, 2), (2, 1)):
+        step = next((i for i in range(1, 5) if formats[at + i : at + i + 1] == formats[at : at + 1]), 0)
+        run = formats[at : at + count * step]
+        if run and None not in run and run == run[:step] * count:
+            chosen = list(columns[at : at + count * step : step])
+            times = [read_times(sheet, column) for column in chosen]
+            begin, end, *duration = (found.values for found in times)
+            adds_up = (
+                not duration
+                or times[0].unit == "timecode"
+                or np.median(np.abs(begin + duration[0] - end)) <= 0.01 + (not run[0])
+            )
+            readings += [((count, np.mean(end >= begin) >= 0.5, step), chosen, at + len(run))] * bool(adds_up)
+    if not readings:
+        raise InputError(f"{sheet.path} has no labels: no header, and no begin and end times as ELAN exports them.")
+    return max(readings, key=lambda reading: reading[0])[1:]
+
+
 def read_rows(sheet: Sheet) -> Coding:
-    """Tier, participant, times, value and file, where begin and end may each come in several formats."""
+    """Tier, participant, times, value and file."""
     first = sheet.text("0")
     filled = np.sum([sheet.text(column) != "" for column in sheet.columns], axis=0)
     above = (filled < 2) | np.array([bool(_MEDIUM.match(cell)) for cell in first], bool)
     sheet = sheet.rows(~above)
     files = _files(sheet, sheet.columns[3:])
     columns = [column for column in sheet.columns if column not in files]
-    while len(columns) > 4 and not any(sheet.text(columns[-1])) and not any(sheet.text(columns[-2])):
-        columns.pop()
-    timed = [c for c in columns[1:-1] if len(sheet) and all(_TIME.fullmatch(cell) for cell in sheet.text(c))]
-    formats = {column: _format(sheet.text(column)) for column in timed}
-    counts = list(formats.values()).count
-    if (
-        "1" in timed
-        and not formats["1"]
-        and (counts("") in (1, 4) or len(timed) == 7 or ("2" in timed and formats["2"]))
-    ):
-        timed = timed[1:]  # a participant with a number for a name
-    elif "1" in timed and not formats["1"] and len(timed) == 3:
-        begin, end, duration = map(sheet.numbers, timed)
-        timed = timed if (np.abs(begin + duration - end) <= 1).all() else timed[1:]
-    same = [column for column in timed if formats[column] == formats[timed[0]]]
-    start, end, unit = _span(sheet, same, 1 if not same or formats[same[0]] else 1000)
-    cells = ("0", columns[columns.index(timed[-1]) + 1], None if "1" in timed else "1", files[-1] if files else None)
+    timed, after = _time_columns(sheet, columns)
+    start, end, unit = _span(sheet, timed, 1 if _format(sheet.text(timed[0])) else 1000)
+    cells = ("0", [*columns, None][after], None if "1" in timed else "1", files[-1] if files else None)
     intervals = [
         Interval(tier, a, b, value, f"{sheet.path}, line {line}", who, clip)
         for line, a, b, tier, value, who, clip in zip(sheet.cells.index, start, end, *map(sheet.text, cells))

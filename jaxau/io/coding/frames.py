@@ -124,18 +124,18 @@ def frame_labels(
     coding: Coding, declared: Sequence[Declared], share: Share, recording: Recording, excerpt: bool = False
 ) -> dict[str, np.ndarray]:
     """Label columns for a recording, and the `EVERY` columns. With `excerpt`, marks may lie outside it."""
-    count, own = len(recording), collections.defaultdict(list)
-    looked, unseen = collections.defaultdict(list), collections.defaultdict(list)
+    count = len(recording)
+    own, looked, unseen = (collections.defaultdict[str, list[Placed]](list) for _ in range(3))
     for entry in _place(coding, share, recording, excerpt):
         (looked if entry[0].looked else unseen if entry[0].said.unseen else own)[entry[0].behaviour].append(entry)
     tiers = [entry for entry in declared if entry.subject in share.person]
     bounded = bool(looked) or any(entry.behaviour == CODED for entry in tiers)
     named = {*own, *looked, *(entry.behaviour for entry in tiers)} - {"", CODED, EVERY}
 
-    labels, watched = {}, np.full(count, not own)  # where some behaviour is coded
+    labels, watched = dict[str, np.ndarray](), np.full(count, not own)  # where some behaviour is coded
     for name in [*sorted(named), *sorted(unseen.keys() - named - {EVERY}), EVERY]:
         marks = [mark for mark, _ in own.get(name, ())]
-        fields = {entry.field for entry in (*marks, *tiers) if entry.behaviour == name}
+        fields = {entry.field for entry in tiers if entry.behaviour == name} | {mark.field for mark in marks}
         covered = _mask(count, [*looked.get(name, ()), *looked.get(EVERY, ())])
         if not bounded and not any(mark.said.phase == 0 for mark in marks):
             covered |= True if name in named else watched

@@ -293,7 +293,7 @@ def _kind(track: _Track) -> tuple[str, str]:
 def read_marks(codings: Sequence[Coding], subjects: Sequence[Collection[str]], words: Words) -> list[Reading]:
     """Interpret a study's files together, so that a tier means the same in all. `subjects` are each file's people."""
     files = [_tracks(coding, people, words) for coding, people in zip(codings, subjects)]
-    pool = collections.defaultdict(list)
+    pool: dict[tuple[str, str], list[str]] = collections.defaultdict(list)
     for track in (track for tracks in files for track in tracks):
         listed = [translate(entry, words) or "" for entry in track.tier.vocabulary]
         pool[_kind(track)] += [interval.value.strip() for interval in track.intervals] + listed
@@ -322,7 +322,8 @@ def read_marks(codings: Sequence[Coding], subjects: Sequence[Collection[str]], w
         for track in (t for t in tracks if role_of[t.tier.name] is Role.DETAIL and t.intervals):
             marks += _of_detail(track, events, _parent(track, tracks, role_of), notes)
         readings.append(reading)
-    known = {entry.behaviour for reading in readings for entry in (*reading.marks, *reading.declared)} - {"", CODED}
+    known = {mark.behaviour for reading in readings for mark in reading.marks}
+    known |= {entry.behaviour for reading in readings for entry in reading.declared} - {"", CODED}
     for coding, tracks, role_of, reading in zip(codings, files, roles, readings):
         for track in (t for t in tracks if role_of[t.tier.name] is Role.SPAN):
             reading.marks.extend(_of_span(track, known))

@@ -26,7 +26,7 @@ _OF_SCORES = re.compile(r"(?<![^\W_])(?:facs|aus?|action[\s_]*units?)(?![^\W_])"
 _FILLER = re.compile(r"(?<![^\W_])(?:(?:upper|lower)[ _]?)?(?:face|facs|tier|codes?|coding|scores?)(?![^\W_])", re.I)
 _NOT_CODING = re.compile(
     r"(?:^|_)(?:speech|transcri\w*|utterances?|words?|phones?|text|gloss\w*|translations?|comments?|notes?|remarks?"
-    r"|trials?|conditions?|tasks?|stimul\w+|blocks?|items?|markers?|sessions?|coders?|confidence|certainty|id"
+    r"|trials?|conditions?|tasks?|stimul\w+|blocks?|items?|markers?|sessions?|confidence|certainty|id"
     r"|ordinal|duration|fps|p_(?:neutral|onset|apex|offset))\d*(?:_|$)"
 )
 
