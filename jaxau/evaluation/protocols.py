@@ -11,6 +11,7 @@ import pandas as pd
 from jax import Array
 from tqdm import tqdm
 
+from jaxau import behaviours
 from jaxau.data import Dataset, InputError, Task, au_name, subject_key
 from jaxau.evaluation import coverage, hosts
 from jaxau.evaluation.folds import Folds, assign_folds
@@ -45,7 +46,7 @@ def chosen_aus(data: Dataset, task: Task, au: Aus) -> list[str]:
 
 
 def _job_key(key: Array, au: str, fold: int = 0) -> Array:
-    return jax.random.fold_in(jax.random.fold_in(key, int(au[2:])), fold)
+    return jax.random.fold_in(jax.random.fold_in(key, behaviours.seed(au)), fold)
 
 
 def train(key: Array, config: Method, data: Dataset, au: Aus = None, progress: bool = False) -> list[Model]:

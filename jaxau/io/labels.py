@@ -1,7 +1,7 @@
 """Labels files of every kind, and what a study's files say of each of its recordings."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -112,9 +112,9 @@ def _divided(labels: FrameLabels, mine: Sequence[Owner], everyone: Sequence[Owne
     return parts
 
 
-def spread(recordings: Sequence[Recording]) -> list[Recording]:
-    """Give each recording every column that the study codes: what a coder did not mark did not happen."""
-    known = sorted({column for r in recordings for column in r.labels if not column.startswith(EVERY)})
+def spread(recordings: Sequence[Recording], expected: Iterable[str] = ()) -> list[Recording]:
+    """Give each recording every column that the study codes or `expected` lists: the unmarked did not happen."""
+    known = sorted({column for r in recordings for column in r.labels if not column.startswith(EVERY)}.union(expected))
     filled = []
     for r in recordings:
         labels = {}
