@@ -67,3 +67,14 @@ def test_training_prefers_corrected_files(manifest):
     edit(manifest.with_name("r1.eaf"), "AU12")
     with pytest.warns(UserWarning, match="r0, r2"):
         assert [bool(r.labels) for r in coverage.trainable(read(manifest))] == [False, True, False]
+
+
+def test_a_copy_of_a_frames_file_is_uncorrected_until_a_phase_is_changed(table_model, tmp_path):
+    source = jaxau.io.read_manifest(write_tables(tmp_path, DATA))[0]
+    (analysis,) = jaxau.analyse([source], [table_model])
+    frames = analysis.frames
+    frames.to_csv(source.labels, index=False)
+    with pytest.raises(jaxau.InputError, match="own uncorrected output"):
+        coverage.corrected(jaxau.features.extract([source]))
+    frames.assign(AU12_phase=frames.AU12_phase.where(frames.frame > 120, "neutral")).to_csv(source.labels, index=False)
+    assert coverage.corrected(jaxau.features.extract([source])).aus("phase") == ["AU12"]

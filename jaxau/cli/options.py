@@ -9,7 +9,14 @@ import jaxau
 
 Manifest = Annotated[Path, Argument(help="A table of recording, subject, labels and optionally landmarks.")]
 Task = Annotated[str, Option(help="phase or intensity.")]
-Aus = Annotated[list[str] | None, Option("--au", help="An AU, like AU12; repeat for more. Default: all with labels.")]
+Aus = Annotated[
+    list[str] | None, Option("--au", help="An AU or a behaviour's name; repeat for more. Default: all coded.")
+]
+Mapped = Annotated[
+    list[str] | None,
+    Option("--map", help="What a tier or word of the labels means, as smile=AU12; or a table of word, behaviour."),
+]
+Ignored = Annotated[list[str] | None, Option("--ignore", help="A tier or behaviour to leave out; repeat for more.")]
 Paper = Annotated[
     bool, Option("--paper", help="The paper's features, model, decoding and protocol, with no extension.")
 ]
@@ -23,6 +30,12 @@ METHODS_HELP = (
 
 def read_study(manifest: Path, fps: float | None) -> list[jaxau.io.Source]:
     return [source.replace(fps=source.fps or fps) for source in jaxau.io.read_manifest(manifest)]
+
+
+def read_words(mapped: list[str] | None, ignored: list[str] | None) -> dict[str, str | None]:
+    from jaxau.io.coding import words
+
+    return words.read_words(mapped or (), ignored or ())
 
 
 def task_named(name: str) -> Any:

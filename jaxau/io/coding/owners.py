@@ -13,6 +13,9 @@ from jaxau.data import InputError, subject_key
 from jaxau.io.coding.marks import Mark, Reading
 from jaxau.io.intervals import Coding, Medium
 
+NO_ROW = "no row in its labels file"
+"""The note on a recording that is taken to have no events, because a shared file names only others."""
+
 
 class Owner(NamedTuple):
     """A recording, by all the names that a labels file might use for it and for its person."""
@@ -224,7 +227,7 @@ def shares(
                 )
         media = {clip: _medium(coding, clip, owner) for clip in {mark.interval.clip for mark in kept}}
         unnamed = clips == [""] and any(by_clip)
-        notes = [f"{coding.path} has no row for {owner.name}, so nothing happened in it"] * unnamed
+        notes = [NO_ROW] * unnamed
         partial = any(len(coding.media.get(clip, ())) > 1 for clip in media)
         found.append(Share([(mark, media[mark.interval.clip]) for mark in kept], person, partial, notes))
     return found
