@@ -128,7 +128,7 @@ def observation(*videos, start=0.2, **more):
     [
         ("l.csv", "au,start,end\n12,0.2,600\n", "lies outside clip"),
         ("l.csv", "au,start,end\n12,-9,-8\n", "lies outside clip"),
-        ("l.csv", "au,start,end\n12,0.2,\n", "line 2.*never stops"),
+        ("l.csv", "au,start,end\n12,0.2,\n", "line 2.*or no end"),
         ("l.csv", "au,start,end\n,0.2,0.4\n", "line 2.*is empty"),
         ("l.csv", "subject,au,start,end\nBo,12,0,1\nCy,12,0,1\n", "codes Bo, Cy, but the subject of clip is Ana"),
         ("l.csv", "clip,au,start,end\na/clip.mp4,12,0,1\nb/clip.mp4,4,0,1\n", "could both be clip"),
@@ -141,6 +141,11 @@ def observation(*videos, start=0.2, **more):
         ("l.boris", project(a=observation("a.mp4"), b=observation("b.mp4")), "codes a, b, but not clip"),
         ("l.boris", project(a=observation("clip.mp4"), b=observation("clip.mp4")), "twice, in a and in b"),
         ("l.boris", project(a=observation("intro.mp4", "clip.mp4")), "does not say where clip.mp4 begins"),
+        (
+            "l.tsv",
+            "Observation id\tTime offset (s)\tBehavior\tStart (s)\tStop (s)\no\t3 sec?\tnod\t3\t4\n",
+            "line 2, column Time offset",
+        ),
         ("l.opf", "text", "not a Datavyu project"),
     ],
 )

@@ -139,7 +139,7 @@ def test_intensity_labels(tmp_path):
         ("l.eaf", eaf(tier("speech", (2, 3, "hello"))), "codes no behaviour"),
         ("l.eaf", "<a>" * 100 + "</a>" * 100, "nested over the limit"),
         ("l.eaf", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "not XML that can be read"),
-        ("l.boris", BORIS % '[0.2,"","AU12","",""]', "never stops"),
+        ("l.boris", BORIS % '[0.2,"","AU12","",""]', "or no end"),
     ],
 )
 def test_bad_labels_name_the_place(name, text, message, tmp_path):

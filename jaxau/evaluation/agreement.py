@@ -145,14 +145,13 @@ def paired(first: Study, second: Study, words: Words | None = None, au: Aus = No
     ours, others = [], []
     for r in mine:
         if r.name not in partner:
-            notes = (f"{r.name} (first coder only)",) * bool(r.labels)
-            ours.append(r.replace(labels={}, notes=notes))
-            others.append(ours[-1])
+            unpaired += [f"{r.name} (first coder only)"] * bool(r.labels)
             continue
         other = of_second[partner[r.name]]
         labels = {column: _at_frames(values, other, r) for column, values in other.labels.items()}
-        ours.append(r.replace(notes=(*r.notes, *other.notes, *unpaired)))
+        ours.append(r.replace(notes=(*r.notes, *other.notes)))
         others.append(r.replace(labels=labels, uncorrected=other.uncorrected))
+    ours[0] = ours[0].replace(notes=(*ours[0].notes, *unpaired))
     return Dataset(ours), Dataset(others)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from jaxau.data import InputError
 from jaxau.io.coding.edges import paired
@@ -25,33 +26,41 @@ def _playlist(videos: Sequence[str], lengths: Sequence[float], offset: float) ->
         yield Medium(video, start, math.inf if math.isnan(length) else length)
 
 
-def _number(text: str, otherwise: float = math.nan) -> float:
-    return float(text.replace(",", ".")) if re.fullmatch(r"-?\d+([.,]\d*)?", text.strip()) else otherwise
+def _lengths(text: str) -> list[float]:
+    """One player's video lengths; NaN for any that is not given."""
+    return pd.to_numeric(pd.Series(text.replace(",", ".").split(";")), errors="coerce").tolist()
+
+
+def _offsets(sheet: Sheet) -> np.ndarray:
+    """Each row's time offset. Older versions state it above the table, or not at all."""
+    if column := sheet.find("time_offset_s"):
+        offsets = sheet.seconds(column)
+        sheet.check(np.isinf(offsets), column, "is not a time. Correct it.")
+        return offsets
+    stated = [
+        (line, row[1]) for line, row in enumerate(sheet.preamble, 1) if row[1:] and key(row[0]) == "time_offset_s"
+    ]
+    above = Sheet(sheet.path, pd.DataFrame({"Time offset": dict(stated or [(0, "0")])}), [], sheet.delimiter)
+    return np.full(len(sheet), above.seconds("Time offset")[0])
 
 
 def exported_media(sheet: Sheet, observations: np.ndarray, time: np.ndarray) -> dict[str, tuple[Medium, ...]]:
     """The videos of each observation in an export. Older versions only name each row's, and give no lengths."""
-    stated = {key(row[0]): row[1] for row in sheet.preamble if len(row) > 1}
-    offsets, sources, lengths, files = (
-        sheet.text(sheet.find(*names))
-        for names in (
-            ["time_offset_s"],
-            ["source"],
-            ["media_duration_s"],
-            ["media_file_name", "media_file", "media_file_path"],
-        )
-    )
+    offsets, files = _offsets(sheet), sheet.text(sheet.find("media_file_name", "media_file", "media_file_path"))
+    sources, lengths = sheet.text(sheet.find("source")), sheet.text(sheet.find("media_duration_s"))
     media = {}
-    for name, row in zip(*np.unique(observations.astype(str), return_index=True)):
-        offset = _number(offsets[row] or stated.get("time_offset_s", ""), 0)
+    for name in dict.fromkeys(observations):
+        rows = np.flatnonzero(observations == np.array(name, object))
+        row, (offset, *others) = rows[0], set(offsets[rows][np.isfinite(offsets[rows])]) or {0.0}
+        if others:
+            raise InputError(f"{sheet.path} gives observation {name} two time offsets. Export it again.")
         players = [part.split(";") for part in re.split(r"\|?\s*player #\d+:\s*", sources[row])[1:]]
         if not players:
-            rows = np.flatnonzero(observations == name)
             seen = dict.fromkeys(files[rows[np.argsort(time[rows], kind="stable")]])
             listed = [cells[1] for cells in sheet.preamble if len(cells) > 1 and key(cells[0]) == "player_1"]
             players = [listed or [file for file in seen if key(file) not in ("", "na", "not_found")]]
-        known = [[_number(length) for length in part.split(";")] for part in lengths[row].split("|")]
-        media[str(name)] = tuple(
+        known = map(_lengths, lengths[row].split("|"))
+        media[name] = tuple(
             medium
             for videos, own in zip(players, itertools.chain(known, itertools.repeat([])))
             for medium in _playlist(videos, own if len(own) == len(videos) else [], offset)

@@ -93,10 +93,13 @@ def read_text(path: Path) -> Coding | None:
 
 def read_export(sheet: Sheet) -> Coding | None:
     """Columns like face.onset, face.offset and face.au, a row for each cell or each frame; None if there are none."""
-    names = [c.removesuffix(".onset") for c in sheet.columns if c.endswith(".onset")]
+    groups: dict[str, dict[str, str]] = {}
+    for column in sheet.columns:
+        name, _, code = column.rpartition(".")
+        groups.setdefault(name, {})[code.lower()] = column
     columns = []
-    for name in (name for name in names if f"{name}.offset" in sheet.columns):
-        own = {c.removeprefix(f"{name}."): sheet.text(c) for c in sheet.columns if c.startswith(f"{name}.")}
-        cells = pd.DataFrame(own, sheet.cells.index, dtype=object)
-        columns.append((name, cells[cells.onset != ""].drop_duplicates()))
+    for name, codes in groups.items():
+        if name and {"onset", "offset"} <= codes.keys():
+            cells = pd.DataFrame({code: sheet.text(c) for code, c in codes.items()}, sheet.cells.index, dtype=object)
+            columns.append((name, cells[cells.onset + cells.offset != ""].drop_duplicates()))
     return _joined(sheet.path, columns) if columns else None

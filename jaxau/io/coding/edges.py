@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 from jaxau.io.intervals import Interval
+from jaxau.io.layout import key
 
 
 def paired(edges: Iterable[tuple[Interval, str]]) -> list[Interval]:
@@ -14,7 +15,7 @@ def paired(edges: Iterable[tuple[Interval, str]]) -> list[Interval]:
     intervals, begun = [], dict[tuple[str, str, str, str], Interval]()
     # Where one event follows another at once, the first stops before the second starts.
     for edge, status in sorted(edges, key=lambda entry: (entry[0].start, entry[1] != "stop")):
-        which = (edge.clip, edge.subject, edge.tier, edge.value)
+        which = (edge.clip, edge.subject, key(edge.tier), key(edge.value))
         if status == "stop" and which not in begun:  # a stop may leave out the modifiers
             which = next((other for other in begun if other[:3] == which[:3] and not edge.value), which)
         if status not in ("start", "stop", "state"):

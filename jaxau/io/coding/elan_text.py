@@ -60,14 +60,20 @@ def _span(sheet: Sheet, columns: Sequence[str], per_second: int) -> tuple[np.nda
     times, unit = [values for values, _ in found], found[0].unit
     if unit == "timecode" and (base := _base(times, columns[0])):
         times, unit = [np.floor(t + 1e-6) + np.rint(t * 100) % 100 / base for t in times], "seconds"
-    if len(times) == 2 and np.mean(times[1] < times[0]) > 0.5 and unit == "seconds":
-        return times[0], times[0] + times[1], unit
+    if len(times) == 2 and len(sheet) and unit == "seconds":
+        falls = np.mean(times[1] < times[0]) > 0.5
+        if re.match(r"(?i)du|dauer", columns[1]) or (falls and columns[1].isdecimal()):
+            return times[0], times[0] + times[1], unit
     return times[0], times[1], unit
+
+
+def _mostly(cells: np.ndarray, pattern: re.Pattern[str]) -> bool:
+    return 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def _files(sheet: Sheet, columns: Sequence[str]) -> list[str]:
     """The columns that name each row's file, in an export of several. The path comes last."""
-    return [c for c in columns if len(sheet) and all(cell.lower().endswith(".eaf") for cell in sheet.text(c))]
+    return [c for c in columns if _mostly(sheet.text(c), re.compile(r"(?is).*\.eaf"))]
 
 
 def _coding(sheet: Sheet, intervals: list[Interval], tiers: Iterable[str], unit: str, lines: Iterable[str]) -> Coding:
@@ -80,8 +86,9 @@ def _coding(sheet: Sheet, intervals: list[Interval], tiers: Iterable[str], unit:
     )
 
 
-def _format(cells: np.ndarray) -> str:
+def _format(cells: Iterable[str]) -> str:
     """A column's format: how many colons it has, or else whether it has decimals."""
+    cells = [cell for cell in cells if _TIME.fullmatch(cell)]
     return ":" * max(len(re.findall("[:;]", cell)) for cell in cells) or "." * any(
         map(re.compile("[.,]").search, cells)
     )
@@ -92,7 +99,7 @@ def _time_columns(sheet: Sheet, columns: Sequence[str]) -> tuple[list[str], int]
 
     Each comes in the same formats, one after another. A participant before them, or a value after, may be a number.
     """
-    timed = [len(sheet) > 0 and all(map(_TIME.fullmatch, sheet.text(column))) for column in columns]
+    timed = [_mostly(sheet.text(column), _TIME) for column in columns]
     formats = [_format(sheet.text(column)) if is_time else None for column, is_time in zip(columns, timed)]
     readings = []
     for count, at in itertools.product((3, 2), (2, 1)):
@@ -105,7 +112,7 @@ def _time_columns(sheet: Sheet, columns: Sequence[str]) -> tuple[list[str], int]
             adds_up = (
                 not duration
                 or times[0].unit == "timecode"
-                or np.median(np.abs(begin + duration[0] - end)) <= 0.01 + (not run[0])
+                or np.mean(np.abs(begin + duration[0] - end) <= 0.01 + (not run[0])) >= 0.5
             )
             readings += [((count, np.mean(end >= begin) >= 0.5, step), chosen, at + len(run))] * bool(adds_up)
     if not readings:

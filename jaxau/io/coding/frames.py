@@ -47,9 +47,7 @@ def _place(coding: Coding, share: Share, recording: Recording, excerpt: bool) ->
     for mark, medium in share.marks:
         place = mark.interval.place
         if math.isnan(mark.interval.start + mark.interval.end):
-            raise InputError(
-                f"{place}: {mark.interval.tier} starts and never stops, or the reverse. Give it both times."
-            )
+            raise InputError(f"{place}: {mark.interval.tier} has no start, or no end. Give it both.")
         start, end = (moment(written, place) - medium.start for written in mark.interval[1:3])
         if start > end:
             raise InputError(f"{place}: the interval ends before it starts. Correct it.")

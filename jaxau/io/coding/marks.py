@@ -195,7 +195,9 @@ def _of_values(track: _Track, role: Role, notes: list[str]) -> Iterator[Mark]:
             )
         if not understood:
             notes.append(f"{interval.value[:40]!r} on tier {interval.tier} (not a behaviour's name)")
-        yield from (Mark(name, said.over(track.title.said), interval) for name, said in found)
+        for name, said in found:
+            said = _checked(interval, said) if behaviours.au_number(name) else said
+            yield Mark(name, said.over(track.title.said), interval)
 
 
 def _of_span(track: _Track, known: Collection[str]) -> Iterator[Mark]:

@@ -115,6 +115,7 @@ def read_rows(sheet: Sheet, dialect: Dialect) -> Coding:
     ]
     cells, (tiers, subjects, clips) = {c: sheet.text(c) for c in wide}, map(sheet.text, (name, subject, clip))
 
+    clips = np.array([" ".join(cell.split()) for cell in clips], object)
     intervals = []
     for row, line in enumerate(sheet.cells.index):
         who = "" if key(subjects[row]) in ("no_focal_subject", "na") else subjects[row]

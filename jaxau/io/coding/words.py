@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -44,6 +45,7 @@ class Said(NamedTuple):
 @functools.lru_cache(2**12)
 def describe(value: str) -> Said:
     """Read a value such as "apex C left". A second phase counts among the other words."""
+    value = unicodedata.normalize("NFKC", value)
     said, cells = Said(), value.split("|")
     if key(cells[0]) in UNSEEN or any(key(cell) in UNSEEN[:-2] for cell in cells):
         return Said(unseen=True)
@@ -138,6 +140,7 @@ def read_words(mapped: Iterable[str | Path] = (), ignored: Iterable[str] = ()) -
             raise InputError(f"{entry} is neither a file nor an entry like smile=AU12. Correct --map.")
         else:
             sheet = read_sheet(entry, text=True, needs=("word", "behaviour", "behavior", "au"))
+            sheet.check(sheet.text(sheet.require("word")) == "", sheet.require("word"), "is empty. Fill it in.")
             pairs += zip(sheet.text(sheet.require("word")), sheet.text(sheet.require("behaviour", "behavior", "au")))
     found: dict[str, str | None] = {}
     for word, stands_for in [*pairs, *((word, None) for word in ignored)]:
