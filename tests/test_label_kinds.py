@@ -195,6 +195,13 @@ def test_a_manifest_can_choose_the_participant_the_observation_and_the_trial(tmp
     [
         ("t3.csv,p2,", "clip,au,start,end\nt3.mp4,12,0,1\n", "codes t3, but the manifest gives it to t2"),
         ("t3.csv,p2,", "subject,au,start,end\np2,12,0,1\n", "codes p2, but the subject of t2 is p1"),
+        ("", "clip,au,start,end\nT7.mp4,12,0,1\n", "codes T7.mp4, but the manifest gives it to t2"),
+        ("", "subject,au,start,end\nP02,12,0,1\n", "codes P02, but the subject of t2 is p1"),
+        (
+            "t3.csv,p2,l.csv",
+            "clip,subject,au,start,end\nt2,P1,12,0,1\nt3,P1,4,0,1\n",
+            "codes P1, but the subject of t3 is p2",
+        ),
         ("t3.csv,p2,l.csv", "clip,au,start,end\nt3,12,0,1\nt2_final,12,0,1\n", "codes t2_final, but not t2"),
     ],
 )

@@ -63,6 +63,9 @@ def evaluate(
     seed: Seed = 0,
 ) -> None:
     """Measure agreement with the coding on people that training never saw."""
+    study = read_study(manifest, fps)  # before the slow imports, so that a mistyped path is told at once
+    tested = read_study(test, fps) if test else study
+
     import jax
 
     from jaxau.evaluation import agreement, coverage
@@ -79,8 +82,6 @@ def evaluate(
     split = None if folds is None else int(folds) if folds.lstrip("-").isdecimal() else jaxau.io.read_folds(folds)
     jaxau.report.evaluation_folder(out)
     models, key = _models(model or [], list(methods)), jax.random.key(seed)
-    study = read_study(manifest, fps)
-    tested = read_study(test, fps) if test else study
     expected = coverage.columns(au, kind) if test or not methods else []
 
     @functools.cache
@@ -137,12 +138,13 @@ def agree(
     fps: Fps = None,
 ) -> None:
     """Measure agreement between two coders, with the scores that evaluate gives."""
+    studies = read_study(manifest_a, fps), read_study(manifest_b, fps)
+
     from jaxau.evaluation import agreement, coverage
 
     if task is not None and task_named(task) not in jaxau.METHODS:
         raise InputError(f"{task!r} is not a task. Choose phase or intensity.")
     jaxau.report.evaluation_folder(out)
-    studies = read_study(manifest_a, fps), read_study(manifest_b, fps)
     first, second = agreement.paired(*studies, read_words(mapped, ignore), au)
     kind = task_named(task or ("phase" if first.aus("phase") else "intensity"))
     result = agreement.compare_coders(first, second, kind, au)

@@ -109,7 +109,9 @@ def _role(track: _Track, values: Sequence[str], named: bool, only: bool) -> Role
         named or mostly or re.search(r"[a-z]{2}|\+", title.topic.lower())
     ):
         return Role.BEHAVIOUR
-    if title.topic == SCORES or (topic == "face" and not title.field and any(map(score, values))):
+    if title.topic == SCORES or (
+        topic == "face" and not title.field and any(score(v.partition("|")[0]) for v in values)
+    ):
         return Role.SCORES
     if title.field and not topic:
         return Role.DETAIL if fitting else Role.OTHER

@@ -51,13 +51,18 @@ def _loose(name: str) -> str:
     return re.sub(r"(?<!\d)0+(?=\d)|[\W_]+(?!\d)|(?<!\d)[\W_]+", "", name)
 
 
+def _root(name: str) -> str:
+    """A file's name without any of its endings."""
+    return re.sub(r"(\.(?!face\d)[a-z]\w*)+$", "", subject_key(name))
+
+
 @functools.lru_cache(2**14)
 def _spellings(name: str) -> tuple[dict[str, int], tuple[str, ...]]:
     """A file's name in several forms, each with how closely it identifies the file, and its folders from the last."""
     name = urllib.parse.unquote(name) if name.startswith("file:") else name
     *folders, last = map(subject_key, re.split(r"[/\\]", name.rstrip("/\\")))
     stem = re.sub(r"\.(?!face\d)[a-z]\w{1,4}$", "", last)
-    root = re.sub(r"(\.(?!face\d)[a-z]\w*)+$", "", last)
+    root = _root(last)
     return {"~" + _loose(root): 1, root: 2, stem: 3, last: 3}, tuple(reversed(folders))
 
 
@@ -88,7 +93,9 @@ def _claims(coding: Coding, clips: Sequence[str], owners: Sequence[Owner]) -> li
                     fits[number][clip] = max(fits[number].get(clip, ()), (*likeness, is_medium))
     claims = [[clip for clip in fit if fit[clip][:2] == max(fit.values())[:2]] for fit in fits]
     for number, owner in enumerate(owners):
-        if owner.observation and any(clips):
+        if owner.observation and not any(clips):
+            claims[number] = list(clips)
+        elif owner.observation:
             wanted = Owner(owner.observation, "", owner.observation)
             likeness = max(_likeness(clip, wanted) for clip in clips)
             claims[number] = [clip for clip in clips if _likeness(clip, wanted) == likeness > (0, 0)]
@@ -97,11 +104,21 @@ def _claims(coding: Coding, clips: Sequence[str], owners: Sequence[Owner]) -> li
     return claims
 
 
+def _plain(name: str) -> str:
+    return _loose(_root(name.replace("\\", "/").rpartition("/")[2]))
+
+
+def _in_series(name: str, mine: str) -> bool:
+    """Whether two names differ only in their numbers, as clip1 and clip2 do, and so name different things."""
+    first, second = _plain(name), _plain(mine)
+    return first != second and re.sub(r"\d+", "0", first) == re.sub(r"\d+", "0", second)
+
+
 def _misspelt(names: Iterable[str], mine: str) -> str | None:
     """A name so like `mine`, with the same numbers, that it may be meant for it."""
-    plain = _loose(subject_key(mine))
+    plain = _plain(mine)
     for name in names:
-        other = next(iter(_spellings(name)[0]))[1:]
+        other = _plain(name)
         alike = (other in plain or plain in other) or difflib.SequenceMatcher(None, other, plain).ratio() > 0.85
         if other and alike and re.findall(r"\d+", other) == re.findall(r"\d+", plain):
             return name
@@ -114,12 +131,17 @@ def clips_of(coding: Coding, owners: Sequence[Owner], outsiders: Sequence[Owner]
     claims, named = _claims(coding, clips, owners), [clip for clip in clips if clip]
     if len(named) < 2 and not (named and any(claims)):
         names = [*named, *(medium.name for media in coding.media.values() for medium in media)]
-        for other in outsiders if not any(claims) else ():
-            if any(_likeness(name, other)[0] > 2 for name in names):
-                raise InputError(
-                    f"{coding.path} codes {other.name}, but the manifest gives it to {owners[0].name}. "
-                    "Correct the manifest, or the name or video in that file."
-                )
+        wrong = (
+            [other.name for other in outsiders if any(_likeness(name, other)[0] > 2 for name in names)]
+            if not any(claims)
+            else []
+        )
+        wrong += [name for name in names if named and _in_series(name, owners[0].name)]
+        if wrong:
+            raise InputError(
+                f"{coding.path} codes {wrong[0]}, but the manifest gives it to {owners[0].name}. "
+                "Correct the manifest, or give it an observation column with the file's name for the recording."
+            )
         return [clips for _ in owners]
     free = set(named).difference(*claims)
     for owner, claim in zip(owners, claims):
@@ -178,7 +200,8 @@ def _person(
             raise InputError(f"{coding.path} has tiers of coding for {_listed(present)}, but none for {min(mine)}.")
         return mine
     others = set().union(*(spelt(present, other, everyone) for other in everyone)) if present else set()
-    if not present or (len(present) == 1 and (template or not others) and not owner.participant):
+    another = others or any(_in_series(name, owner.people[-1]) for name in present)
+    if not present or (len(present) == 1 and (template or not another) and not owner.participant):
         return present
     if others == present and not tiered - {""} and not template:
         return set()
@@ -213,8 +236,9 @@ def shares(
     for owner, clips in zip(owners, claims):
         marks = [mark for clip in clips for mark in by_clip[clip]]
         person = _person(coding, reading, marks, owner, everyone, template) | {""}
+        beside = (other for other, theirs in zip(owners, claims) if theirs == clips)
         lone = {mark.interval.subject for mark in marks} - person
-        if lone and person == {""} and not any(spelt(lone, other, everyone) for other in owners):
+        if lone and person == {""} and not any(spelt(lone, other, everyone) for other in beside):
             raise unknown_person(coding.path, lone, owner)
         own = {entry.behaviour for entry in reading.declared if entry.subject and entry.subject in person}
         kept = [m for m in marks if m.interval.subject in person and (m.interval.subject or m.behaviour not in own)]

@@ -96,9 +96,7 @@ def naming(value: str, numbers: bool = True) -> tuple[list[tuple[str, Said]], bo
     terms = score(bare, plain=not numbers)
     if terms is not None and (numbers or re.search(r"(?i)au|\+", bare)):
         more = more.over(describe(" ".join(beside)))
-        return [
-            (au, Said(level=level, side=side).over(more)._replace(unseen=more.unseen)) for au, level, side in terms
-        ], True
+        return [(t.au, more._replace(level=t.level, side=t.side).over(more)) for t in terms], True
     if not is_name(text) or re.match(r"(?i)(au)?[\s_]*\d+\w{0,2}\s*($|\+)", text):
         return [], False
     parts = [part for part in text.split("+") if part.strip()]
