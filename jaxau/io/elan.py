@@ -6,8 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element, SubElement
+from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from jaxau.behaviours import SIDES
 from jaxau.data import GRADES, LABELS, InputError
 from jaxau.io.coding import drafts
 from jaxau.io.intervals import CODED, NOT_CODED
-from jaxau.results.events import frame_edges, runs
+from jaxau.results.events import frame_edges
 
 Labels = Mapping[str, np.ndarray]
 
@@ -25,10 +24,10 @@ _VOCABULARIES = {
     "intensity": ("0", *GRADES, NOT_CODED),
     "side": SIDES,
 }
-_SCHEMA = {
-    "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
-    "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
-}
+_ROOT = (
+    '<ANNOTATION_DOCUMENT xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" AUTHOR="jaxau" DATE="{}" FORMAT="3.0" '
+    'VERSION="3.0" xsi:noNamespaceSchemaLocation="http://www.mpi.nl/tools/elan/EAFv3.0.xsd">'
+)
 _MOST_MILLISECONDS = 2**32 - 1
 _BLANK = -1
 
@@ -60,29 +59,34 @@ def _tiers(labels: Labels, count: int) -> Iterator[tuple[str, str, np.ndarray]]:
         yield column, kind, np.where(np.isnan(values), unseen, np.where((values == 0) & (phase == 0), _BLANK, values))
 
 
-def _header(root: Element, folder: Path, media: Path | None) -> Element:
-    header = SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
-    if media is not None:
-        kind = mimetypes.guess_type(media.name)[0] or "video/*"
-        link = SubElement(header, "MEDIA_DESCRIPTOR", MEDIA_URL=media.resolve().as_uri(), MIME_TYPE=kind)
-        if media.resolve().anchor == folder.resolve().anchor:
-            relative = "./" + Path(os.path.relpath(media.resolve(), folder.resolve())).as_posix()
-            if not re.search(r"[%#\[\]]", relative) and relative == _text(relative):  # else it is no valid URI
-                link.set("RELATIVE_MEDIA_URL", relative)
-    return header
+def _annotations(kind: str, states: np.ndarray, edges: np.ndarray) -> list[tuple[int, int, str]]:
+    """Start, end and word of each run that is not blank and lasts a millisecond or more."""
+    first = np.flatnonzero(np.diff(states, prepend=np.inf))
+    start, end, state = edges[first], edges[np.append(first[1:], len(states))], states[first]
+    rows = np.column_stack([start, end, state])[(state != _BLANK) & (start < end)].astype(np.int64)
+    return [(a, b, _VOCABULARIES[kind][word]) for a, b, word in rows.tolist()]
 
 
-def _declare(root: Element) -> None:
+def _link(folder: Path, media: Path) -> str:
+    url, kind = media.resolve().as_uri(), mimetypes.guess_type(media.name)[0] or "video/*"
+    relative = ""
+    if media.resolve().anchor == folder.resolve().anchor:
+        path = "./" + Path(os.path.relpath(media.resolve(), folder.resolve())).as_posix()
+        if not re.search(r"[%#\[\]]", path) and path == _text(path):  # else it is no valid URI
+            relative = f" RELATIVE_MEDIA_URL={quoteattr(path)}"
+    return f'<MEDIA_DESCRIPTOR MEDIA_URL={quoteattr(url)} MIME_TYPE="{kind}"{relative}/>'
+
+
+def _declarations() -> Iterator[str]:
     for kind in _VOCABULARIES:
-        terms = {} if kind == "span" else {"CONTROLLED_VOCABULARY_REF": f"{kind} terms"}  # a span may list AUs
-        SubElement(
-            root, "LINGUISTIC_TYPE", terms, GRAPHIC_REFERENCES="false", LINGUISTIC_TYPE_ID=kind, TIME_ALIGNABLE="true"
-        )
-    SubElement(root, "LANGUAGE", LANG_ID="und")
+        terms = "" if kind == "span" else f' CONTROLLED_VOCABULARY_REF="{kind} terms"'  # a span may list AUs
+        yield f'<LINGUISTIC_TYPE{terms} GRAPHIC_REFERENCES="false" LINGUISTIC_TYPE_ID="{kind}" TIME_ALIGNABLE="true"/>'
+    yield '<LANGUAGE LANG_ID="und"/>'
     for kind, words in list(_VOCABULARIES.items())[1:]:
-        entries = SubElement(root, "CONTROLLED_VOCABULARY", CV_ID=f"{kind} terms")
+        yield f'<CONTROLLED_VOCABULARY CV_ID="{kind} terms">'
         for word in words:
-            SubElement(SubElement(entries, "CV_ENTRY_ML", CVE_ID=word), "CVE_VALUE", LANG_REF="und").text = word
+            yield f'  <CV_ENTRY_ML CVE_ID="{word}"><CVE_VALUE LANG_REF="und">{word}</CVE_VALUE></CV_ENTRY_ML>'
+        yield "</CONTROLLED_VOCABULARY>"
 
 
 def people_eaf_bytes(people: Mapping[str, Labels], time: np.ndarray, folder: Path, media: Path | None = None) -> bytes:
@@ -97,35 +101,42 @@ def people_eaf_bytes(people: Mapping[str, Labels], time: np.ndarray, folder: Pat
     edges = np.rint(frame_edges(time) * 1000).clip(0)
     if edges[-1] > _MOST_MILLISECONDS:
         raise InputError(f"A time of {time[-1]:g} s is over ELAN's limit of 49 days. Count times from the start.")
-    now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    root = Element("ANNOTATION_DOCUMENT", _SCHEMA, AUTHOR="jaxau", DATE=now, FORMAT="3.0", VERSION="3.0")
-    header, order = _header(root, folder, media), SubElement(root, "TIME_ORDER")
-    slots, columns = list[tuple[int, Element, str]](), dict[str, str]()
+    tiers, opening = dict[str, tuple[str, list[tuple[int, int, str]]]](), []
     for person, labels in people.items():
         for column, kind, states in _tiers(labels, len(time)):
             name = _text((column.removesuffix("_phase") or CODED) + (f"@{person}" if person else ""))
-            while name in columns:
+            while name in tiers:
                 name += "'"
-            columns[name] = column
-            tier = SubElement(root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=name)
-            if person:
-                tier.set("PARTICIPANT", _text(person))
-            for first, last in runs(states):
-                if states[first] == _BLANK or edges[first] == edges[last]:
-                    continue
-                word = _VOCABULARIES[kind][int(states[first])]
-                attributes = {"ANNOTATION_ID": f"a{len(slots) // 2 + 1}"} | ({"CVE_REF": word} if column else {})
-                mark = SubElement(SubElement(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", attributes)
-                SubElement(mark, "ANNOTATION_VALUE").text = word
-                slots += [(int(edges[first]), mark, "TIME_SLOT_REF1"), (int(edges[last]), mark, "TIME_SLOT_REF2")]
-    for number, (moment, mark, side) in enumerate(sorted(slots, key=lambda slot: slot[0]), 1):
-        SubElement(order, "TIME_SLOT", TIME_SLOT_ID=f"ts{number}", TIME_VALUE=str(moment))
-        mark.set(side, f"ts{number}")
-    SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(slots) // 2)
-    drafts.sign(root, header, columns)
-    _declare(root)
-    ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="UTF-8", xml_declaration=True)
+            tiers[name] = column, _annotations(kind, states, edges)
+            participant = f" PARTICIPANT={quoteattr(_text(person))}" if person else ""
+            opening.append(f'<TIER LINGUISTIC_TYPE_REF="{kind}" TIER_ID={quoteattr(name)}{participant}>')
+
+    # Written as text: an element tree of a long recording costs several times the time and memory.
+    moments = np.array([row[:2] for _, rows in tiers.values() for row in rows], np.int64).ravel()
+    order = np.argsort(moments, kind="stable")
+    slots = enumerate((np.argsort(order) + 1).reshape(-1, 2).tolist(), 1)
+    lines = [
+        '<?xml version="1.0" encoding="UTF-8"?>',
+        _ROOT.format(datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")),
+        '<HEADER MEDIA_FILE="" TIME_UNITS="milliseconds">',
+        *([] if media is None else [f"  {_link(folder, media)}"]),
+        f'  <PROPERTY NAME="lastUsedAnnotationId">{len(moments) // 2}</PROPERTY>',
+        f'  <PROPERTY NAME="{drafts.PROPERTY}">{escape(drafts.note(tiers))}</PROPERTY>',
+        "</HEADER>\n<TIME_ORDER>",
+        *(f'  <TIME_SLOT TIME_SLOT_ID="ts{n}" TIME_VALUE="{t}"/>' for n, t in enumerate(moments[order].tolist(), 1)),
+        "</TIME_ORDER>",
+    ]
+    for tag, (column, rows) in zip(opening, tiers.values()):
+        lines.append(tag)
+        for (_, _, word), (number, (start, end)) in zip(rows, slots):
+            term = f' CVE_REF="{word}"' if column else ""
+            lines.append(
+                f'  <ANNOTATION><ALIGNABLE_ANNOTATION ANNOTATION_ID="a{number}"{term} TIME_SLOT_REF1="ts{start}" '
+                f'TIME_SLOT_REF2="ts{end}"><ANNOTATION_VALUE>{word}</ANNOTATION_VALUE>'
+                "</ALIGNABLE_ANNOTATION></ANNOTATION>"
+            )
+        lines.append("</TIER>")
+    return "\n".join([*lines, *_declarations(), "</ANNOTATION_DOCUMENT>\n"]).encode()
 
 
 def eaf_bytes(labels: Labels, time: np.ndarray, folder: Path, media: Path | None = None) -> bytes:

@@ -39,7 +39,8 @@ class Said(NamedTuple):
 
     def over(self, other: "Said") -> "Said":
         """This, with `other`'s phase, level and side where it has none."""
-        return self._replace(**{f: getattr(other, f) for f in self._fields[:3] if getattr(self, f) is None})
+        phase, level, side = (theirs if mine is None else mine for mine, theirs in zip(self[:3], other))
+        return Said(phase, level, side, *self[3:])  # type: ignore[arg-type]
 
 
 @functools.lru_cache(2**12)
