@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxau.data import PHASES, Recording, Task
+from jaxau.data import LABELS, PHASES, Recording, Task
 
 
 class Prediction(NamedTuple):
@@ -20,7 +20,8 @@ class Prediction(NamedTuple):
 
 def phase_names(values: np.ndarray) -> pd.Categorical:
     """Phase indices as words; NaN stays missing."""
-    return pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(np.int8), PHASES)
+    codes = np.nan_to_num(values, nan=-1).astype(np.int8)
+    return pd.Categorical.from_codes(codes, LABELS if codes.max(initial=0) >= len(PHASES) else PHASES)
 
 
 def frame_table(recording: Recording, predictions: dict[tuple[str, Task], Prediction]) -> pd.DataFrame:

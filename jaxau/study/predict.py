@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxau.data import InputError, Recording, Task, subject_key
+from jaxau.data import InputError, Recording, Task, sorted_aus, subject_key
 from jaxau.features import pictures
 from jaxau.features.extraction import neutral_sources, with_neutral
 from jaxau.features.recipes import LBP, Gabor, Recipe, Table, Traces
@@ -112,7 +112,8 @@ def _finish(person: Sequence[_Read], neutrals: Sequence[_Read]) -> Iterator[Anal
             if i < len(person):
                 results[i][key] = prediction
     for (source, views, _), predictions in zip(person, results):
-        keys = sorted(views, key=lambda key: (int(key[0][2:]), key[1] != "phase"))
+        order = sorted_aus(au for au, _ in views)
+        keys = sorted(views, key=lambda key: (order.index(key[0]), key[1] != "phase"))
         seen = [recording for _, recording in views.values()]
         recording = next((r for r in seen if r.time is not None), seen[0]).replace(
             face=np.any([r.face for r in seen], axis=0)
