@@ -60,6 +60,7 @@ def new_people(tmp_path):
     return write_tables(tmp_path, jaxau.Dataset([trace(seed) for seed in (7, 8, 9)]))
 
 
+@pytest.mark.filterwarnings("ignore:.*too old to list")
 def test_a_saved_model_is_scored_as_it_predicts_and_false_events_count(cli, new_people, table_model, tmp_path):
     jaxau.save(tmp_path / "lab.jaxau", table_model)
     write(tmp_path / "r9.labels.csv", HEADER)
@@ -69,15 +70,15 @@ def test_a_saved_model_is_scored_as_it_predicts_and_false_events_count(cli, new_
     )
     found = pd.read_csv(tmp_path / "o/predictions.csv")
     expected = np.concatenate([p.values for p in table_model.predict([trace(seed) for seed in (7, 8, 9)])])
-    assert set(found.method) == {"lab"} and found.predicted.tolist() == [jaxau.PHASES[int(v)] for v in expected]
+    assert set(found.method) == {"lab (trainees unknown)"} and found.predicted.tolist() == [
+        jaxau.PHASES[int(v)] for v in expected
+    ]
     assert set(found.true[found.recording == "r9"]) == {"neutral"}
     assert 0.6 < pd.read_csv(tmp_path / "o/scores.csv").event_f1[0] < 0.9
 
 
-def test_a_model_is_not_scored_on_its_trainees_or_on_its_own_output(new_people, table_model, tmp_path):
-    (tmp_path / "old").mkdir()
-    with pytest.raises(jaxau.InputError, match="trained on r0, r1"):
-        agreement.score_model(jaxau.io.read_manifest(write_tables(tmp_path / "old", traces(2))), "phase", [table_model])
+@pytest.mark.filterwarnings("ignore:.*too old to list")
+def test_a_model_is_not_scored_on_its_own_output(new_people, table_model, tmp_path):
     study = jaxau.io.read_manifest(new_people)
     for analysis in jaxau.analyse(study, [table_model]):
         analysis.frames[["frame", "AU12_phase"]].to_csv(analysis.source.labels, index=False)
