@@ -152,7 +152,8 @@ def agree(
     left_out = {name: "no event that both coded" for name in first.aus(kind) if name not in names and not au}
     print(f"{manifest_b}\n{coverage.table(second, kind, names).to_string(index=False)}\n")
     print(f"{manifest_a}\n{coverage.describe(first, kind, names, left_out)}\n")
-    jaxau.report.write_evaluation(result, out)
+    tables = ("predictions", "scores", "intervals", *["confusion"] * (kind == "phase"))
+    jaxau.report.write_scores(out, {name: getattr(result, name) for name in tables}, {})
     print(result)
 
 
