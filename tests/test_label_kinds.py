@@ -10,6 +10,7 @@ from helpers import write
 
 import jaxau
 from jaxau import InputError, Recording
+from jaxau.cli import options
 from jaxau.io import Source, read_labels
 from jaxau.io.coding.words import read_words
 from jaxau.io.elan import eaf_bytes
@@ -45,7 +46,10 @@ def says(value, span=EARLY):
         ([SMILE, ("Sprache", "", says("ja") + says("na gut, dann", LATE))], {"AU12": HERE}),
         ([SMILE, ("AU12 comments", "", says("unsure", LATE)), ("phase", "", says("baseline", LATE))], {"AU12": HERE}),
         ([SMILE, ("how sure", 'PARENT_REF="AU12"', says("3"))], {"AU12": HERE}),
+        ([SMILE, ("language", "", says("en") + says("en", LATE))], {"AU12": HERE}),
         # Names
+        ([("laugh", "", EARLY), ("Kopf", "", says("nod") + says("nod", LATE))], {"laugh": HERE, "nod": "0044004400"}),
+        ([("Lower face", "", says("12"))], {"AU12": HERE}),
         ([("Head Nod", "", EARLY), ("laugh", "", says("Laugh", LATE))], {"head nod": HERE, "laugh": THERE}),
         ([SMILE, ("gesture", "", says("nod") + says("look left", LATE))], {"AU12": HERE, "nod": HERE, "look left": THERE}),
         ([("default", "", says("i.parcial"))], {"i.parcial": HERE}),
@@ -113,6 +117,11 @@ def test_a_lab_s_words_become_aus_and_tiers_can_be_left_out_or_taken_in(tmp_path
     found = read(eaf(tmp_path / "l.eaf", tiers), words)
     assert found == {"AU6": "0022000000", "AU12": "0022000000", "AU4": THERE, "talk": HERE}
     assert set(read(write(tmp_path / "l.csv", "frame,smile_phase,nod_phase\n0,apex,apex\n"), words)) == {"AU6", "AU12"}
+
+
+def test_a_tier_that_is_asked_for_is_a_behaviour(tmp_path):
+    path = eaf(tmp_path / "l.eaf", [("Laugh", "", says("loud")), ("code", "", says("4", LATE))])
+    assert read(path, options.read_words(["code=FACS"], None, ["laugh"])) == {"laugh": HERE, "AU4": THERE}
 
 
 def project(**observations):

@@ -32,10 +32,15 @@ def read_study(manifest: Path, fps: float | None) -> list[jaxau.io.Source]:
     return [source.replace(fps=source.fps or fps) for source in jaxau.io.read_manifest(manifest)]
 
 
-def read_words(mapped: list[str] | None, ignored: list[str] | None) -> dict[str, str | None]:
+def read_words(
+    mapped: list[str] | None, ignored: list[str] | None, asked: list[str] | None = None
+) -> dict[str, str | None]:
+    """The lab's words. A tier that is `asked` for by name is a behaviour, whatever its values."""
+    from jaxau import behaviours
     from jaxau.io.coding import words
 
-    return words.read_words(mapped or (), ignored or ())
+    named = {name: name for name in map(behaviours.name, asked or ()) if behaviours.au_number(name) is None}
+    return {**named, **words.read_words(mapped or (), ignored or ())}
 
 
 def task_named(name: str) -> Any:

@@ -71,7 +71,7 @@ def evaluate(
     from jaxau.evaluation import agreement, coverage
     from jaxau.io.coding.study import read_coding
 
-    kind, words = task_named(task), read_words(mapped, ignore)
+    kind, words = task_named(task), read_words(mapped, ignore, au)
     methods = {name: jaxau.method(kind, name, paper) for name in method or [""]}
     methods = {name.lower() or next(iter(jaxau.METHODS[kind])): found for name, found in methods.items()}
     methods = {} if model and not method else methods
@@ -145,7 +145,7 @@ def agree(
     if task is not None and task_named(task) not in jaxau.METHODS:
         raise InputError(f"{task!r} is not a task. Choose phase or intensity.")
     jaxau.report.evaluation_folder(out)
-    first, second = agreement.paired(*studies, read_words(mapped, ignore), au)
+    first, second = agreement.paired(*studies, read_words(mapped, ignore, au), au)
     kind = task_named(task or ("phase" if first.aus("phase") else "intensity"))
     result = agreement.compare_coders(first, second, kind, au)
     names = list(dict.fromkeys(outcome.au for outcome in result.outcomes))

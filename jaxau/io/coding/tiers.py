@@ -17,6 +17,7 @@ _OF_NAMES = re.compile(
     r"(?:^|_)(?:behaviou?rs?|gestures?|expressions?|actions?|events?|movements?|non_?manuals?|labels?|codes?"
     r"|face|facial|head|(?:eye)?brows?|eyes|mouth)\d*(?:_|$)"
 )
+_OF_FACES = re.compile(r"(?:^|_)(?:face|facial|(?:eye)?brows?|eyes|mouth)(?:_|$)")
 
 
 class Role(enum.Enum):
@@ -107,8 +108,8 @@ class _Values(NamedTuple):
         )
 
 
-def _role(track: Track, values: _Values, named: bool, only: bool) -> Role:
-    """Decide by a tier's name, and else by its values. With `only`, no other tier of the study is coding."""
+def _role(track: Track, values: _Values, named: bool, guess: int) -> Role:
+    """Decide by a tier's name, and else by its values. `guess` says how readily values are taken for names."""
     title, topic = track.title, key(track.title.topic)
     if title.left_out:
         return Role.OTHER
@@ -120,7 +121,7 @@ def _role(track: Track, values: _Values, named: bool, only: bool) -> Role:
         named or values.describe or re.search(r"(?i)au|ac|\+", title.topic)
     ):
         return Role.BEHAVIOUR
-    if title.topic == SCORES or (topic == "face" and not title.field and values.some_scores):
+    if title.topic == SCORES or (_OF_FACES.search(topic) and not title.field and values.some_scores):
         return Role.SCORES
     if title.field and not topic:
         return Role.DETAIL if values.some_describe else Role.OTHER
@@ -133,7 +134,7 @@ def _role(track: Track, values: _Values, named: bool, only: bool) -> Role:
         return Role.BEHAVIOUR if is_behaviour else Role.OTHER
     if values.scores:
         return Role.SCORES
-    likely = only or values.recur or track.tier.vocabulary or _OF_NAMES.search(topic)
+    likely = guess > 1 or (guess and values.recur) or track.tier.vocabulary or _OF_NAMES.search(topic)
     return Role.NAMES if likely and values.names else Role.OTHER
 
 
@@ -163,9 +164,9 @@ def _parent(track: Track, tracks: dict[str, Track]) -> str | None:
     return None
 
 
-def _judged(tracks: Sequence[Track], values: Sequence[_Values], named: bool, only: bool) -> list[Track]:
+def _judged(tracks: Sequence[Track], values: Sequence[_Values], named: bool, guess: int) -> list[Track]:
     found = {
-        t.tier.name: t._replace(role=_role(t, v, named, only), ticked=not v.counts) for t, v in zip(tracks, values)
+        t.tier.name: t._replace(role=_role(t, v, named, guess), ticked=not v.counts) for t, v in zip(tracks, values)
     }
     for _ in tracks:  # until nothing changes, as a parent may itself turn out to be detail
         before = [(track.role, track.parent) for track in found.values()]
@@ -186,8 +187,13 @@ def judge(codings: Sequence[Coding], subjects: Sequence[Collection[str]], words:
         pool[key(track.title.topic), track.title.field] += [i.value.strip() for i in track.intervals] + listed
     kinds = {kind: _Values.of(values, kind[0]) for kind, values in pool.items()}
     values = [[kinds[key(track.title.topic), track.title.field] for track in tracks] for tracks in files]
-    for only in (False, True):
-        judged = [_judged(tracks, own, coding.named, only) for tracks, own, coding in zip(files, values, codings)]
-        if any(track.role in NAMING for tracks in judged for track in tracks):
-            break
-    return judged
+
+    def attempt(guess: int) -> tuple[list[list[Track]], list[Track]]:
+        judged = [_judged(tracks, own, coding.named, guess) for tracks, own, coding in zip(files, values, codings)]
+        return judged, [track for tracks in judged for track in tracks if track.role in NAMING]
+
+    # Beside AUs, an unknown tier is left out. Otherwise its words are names if they recur, or if nothing else is coded.
+    judged, naming_tiers = attempt(0)
+    if not any(t.role is Role.SCORES or score(t.title.topic, plain=True) is not None for t in naming_tiers):
+        judged, naming_tiers = attempt(1)
+    return judged if naming_tiers else attempt(2)[0]

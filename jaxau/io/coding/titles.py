@@ -27,7 +27,7 @@ _FILLER = re.compile(r"(?<![^\W_])(?:(?:upper|lower)[ _]?)?(?:face|facs|tier|cod
 _NOT_CODING = re.compile(
     r"(?:^|_)(?:speech|transcri\w*|utterances?|words?|phones?|text|gloss\w*|translations?|comments?|notes?|remarks?"
     r"|trials?|conditions?|tasks?|stimul\w+|blocks?|items?|markers?|sessions?|confidence|certainty|id"
-    r"|ordinal|duration|fps|p_(?:neutral|onset|apex|offset))\d*(?:_|$)"
+    r"|ordinal|duration|fps|p_(?:neutral|onset|apex|offset))\d*(?:_|$)|^(?:coder|rater|annotator)$"
 )
 
 SCORES = "FACS"
