@@ -1,4 +1,4 @@
-"""The built-in segmenter, with no training, beside a threshold rule that is tuned on the other subjects.
+"""The built-in model, with no training, beside a threshold rule that is tuned on the other subjects.
 
 python experiments/untrained.py DATA
 """
@@ -19,8 +19,8 @@ def pooled(recordings, au, predict):
     return np.array([scores["f1"], scores["event_f1"]])
 
 
-def built_in(au, recipe=None):
-    return lambda r: next(m for m in jaxau.builtin.segmenters(r, recipe) if m.au == au).predict([r])[0].values
+def built_in(recording):
+    return jaxau.builtin.from_traces([recording])[0]["AU45", "phase"].values
 
 
 def threshold_rule(recording, high, low, top):
@@ -43,11 +43,16 @@ def main():
         others = [r for r in blinks if r.subject != subject]
         best[subject] = max(grid, key=lambda s, rs=others: pooled(rs, "AU45", lambda r: threshold_rule(r, *s)).sum())
     rows = {
-        "eyeblink8, built-in": pooled(blinks, "AU45", built_in("AU45")),
+        "eyeblink8, built-in": pooled(blinks, "AU45", built_in),
         "eyeblink8, tuned threshold rule": pooled(blinks, "AU45", lambda r: threshold_rule(r, *best[r.subject])),
     }
-    faces = datasets.load(folder, "animated_faces", jaxau.features.Traces(), "manifest_raw.csv")
-    each = {f"animated_faces {au}": pooled(faces, au, built_in(au, faces.recipe)) for au in faces.aus("phase")}
+    study = jaxau.io.read_manifest(folder / "animated_faces" / "manifest_raw.csv")
+    faces = jaxau.features.extract(study, jaxau.features.Traces(), progress=True)
+    found = {analysis.recording.name: analysis.predictions for analysis in jaxau.analyse(study)}
+    each = {
+        f"animated_faces {au}": pooled(faces, au, lambda r, au=au: found[r.name][au, "phase"].values)
+        for au in faces.aus("phase")
+    }
     print("| Data | Macro F1 | Event F1 |\n|---|---|---|")
     for name, (frames, events) in (
         rows | each | {"animated_faces, mean": np.mean(list(each.values()), axis=0)}

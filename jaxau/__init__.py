@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxau import core, evaluation, features, io, synthetic
+    from jaxau import core, evaluation, face, features, io, synthetic
     from jaxau.data import PHASES, Dataset, InputError, Recording
     from jaxau.evaluation import Result, cross_dataset, cross_validate, learning_curve, train
     from jaxau.models import adasvr, hpls, pls, rbf_pls
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from jaxau.results.analysis import Analysis
     from jaxau.study.base import Job, Method, Model, Prediction
     from jaxau.study.methods import METHODS, method
+    from jaxau.study.photos import analyse_photos
     from jaxau.study.predict import analyse
     from jaxau.study.store import load, save
 
@@ -36,12 +37,14 @@ __all__ = [
     "Result",
     "adasvr",
     "analyse",
+    "analyse_photos",
     "builtin",
     "core",
     "cross_dataset",
     "cross_validate",
     "evaluation",
     "events",
+    "face",
     "features",
     "hpls",
     "io",
@@ -56,7 +59,7 @@ __all__ = [
     "synthetic",
     "train",
 ]
-_MODULES = {name: name for name in ("core", "evaluation", "features", "io", "plot", "report", "synthetic")} | {
+_MODULES = {name: name for name in ("core", "evaluation", "face", "features", "io", "plot", "report", "synthetic")} | {
     "adasvr": "models.adasvr",
     "builtin": "pretrained.builtin",
     "events": "results.events",
@@ -72,6 +75,7 @@ _MEMBERS = {
     "results.analysis": ("Analysis",),
     "study.base": ("Job", "Method", "Model", "Prediction"),
     "study.methods": ("METHODS", "method"),
+    "study.photos": ("analyse_photos",),
     "study.predict": ("analyse",),
     "study.store": ("load", "save"),
 }

@@ -5,12 +5,13 @@ from helpers import f1
 from scipy.ndimage import gaussian_filter1d
 
 import jaxau
+from jaxau.pretrained import segmenter
 from jaxau.results.events import event_spans
 
 
 def segment(x, fps, au="AU12"):
     recording = jaxau.Recording.of(x, fps=fps, columns=[au])
-    return jaxau.builtin.segmenters(recording)[0].predict([recording])[0].values
+    return jaxau.builtin.from_traces([recording])[0][au, "phase"].values
 
 
 def bump(edges, seconds, fps, noise=0.02):
@@ -69,10 +70,39 @@ def test_a_gap_is_neither_an_offset_nor_an_event():
     assert (np.isnan(found) == np.isnan(x)).all()
 
 
-def test_the_script_rebuilds_a_segmenter_like_the_shipped_one(tmp_path):
-    train_segmenter.main(["--out", str(tmp_path / "small"), "--traces", "16"])
+def test_a_tools_held_expression_is_no_rest_and_a_small_offset_is():
+    def phases(level):
+        x = level + np.random.default_rng(0).normal(0, 0.05, 150)
+        recording = jaxau.Recording.of(x, fps=30, columns=["AU12"])
+        return jaxau.builtin.from_traces([recording], present=1, least=0.5)[0]["AU12", "phase"].values
+
+    assert (phases(2.5) == 2).mean() > 0.9 and phases(2.5).all() and not phases(0.8).any()
+
+
+def test_one_row_a_second_finds_slow_events():
+    x = np.where(np.arange(30) % 10 >= 6, 0.9, 0.05) + np.random.default_rng(0).normal(0, 0.02, 30)
+    found = jaxau.builtin.from_traces([jaxau.Recording.of(np.roll(x, -2), fps=1, columns=["AU12"])], 0.5, 0.25)
+    np.testing.assert_allclose(event_spans(found[0]["AU12", "phase"].values), [(4, 8), (14, 18), (24, 28)], atol=1)
+
+
+def test_features_are_means_over_seconds():
+    rng = np.random.default_rng(0)
+    time = np.cumsum(rng.uniform(0.01, 0.06, 300))
+    trace = segmenter.Trace(rng.uniform(0, 3, 300), time, 0.1)
+
+    def mean(start, end):
+        return np.interp(np.linspace(start, end, 4001) + time[150], time, trace.height).mean()
+
+    features, here = segmenter.describe(trace, np.array([150]))[0], mean(-0.02, 0.02)
+    ratio = np.sinh(features[0]) / np.sinh(features[14])  # the local unit cancels
+    assert ratio == pytest.approx((mean(-0.03, -0.01) - here) / (mean(0.45, 0.8) - here), rel=0.01)
+    assert np.sinh(features[18]) / 2 == pytest.approx(here, rel=1e-3)
+
+
+def test_the_script_rebuilds_a_segmenter_like_the_shipped_one():
     rng = np.random.default_rng(5)
-    unseen = [train_segmenter.simulate(rng, number) for number in range(6)]
-    true = np.concatenate([r.labels["AU1_phase"] for r in unseen])
-    for path in (tmp_path / "small", jaxau.builtin.FILE):
-        assert f1(true, np.concatenate([p.values for p in jaxau.load(path)[0].predict(unseen)])) > 0.75
+    unseen, true = zip(*(train_segmenter.simulate(rng, number) for number in range(24)))
+    for weights in (train_segmenter.train(count=200, steps=600), None):
+        found = np.concatenate([phase for phase, _ in segmenter.segment(unseen, weights)])
+        assert f1(np.concatenate(true) * 1.0, found) > 0.75
+        assert set(np.diff(found[: len(true[0])]) % 4) <= {0, 1}

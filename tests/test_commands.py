@@ -166,7 +166,7 @@ def test_no_rate_is_guessed_for_the_built_in_segmenter(cli, tmp_path):
 def test_review_video(cli, tmp_path, capsys):
     jaxau.io.write_video(tmp_path / "a.mp4", ((i / 25, portrait(256) * (i != 3)) for i in range(10)))
     assert cli("predict", tmp_path / "a.mp4", "--review", "--out", tmp_path / "out") is None
-    assert "a face in 90.0%" in (said := capsys.readouterr().out) and "geometric estimates" in said
+    assert "a face in 90.0%" in capsys.readouterr().out
     assert len(list(jaxau.io.read_pictures(tmp_path / "out" / "a.review.mp4"))) == 10
 
 

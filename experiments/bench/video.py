@@ -2,6 +2,9 @@
 
 import functools
 import os
+import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -13,8 +16,9 @@ from PIL import Image
 from skimage.filters import gaussian
 
 import jaxau
-from bench.timing import peak_megabytes, timed, within
-from jaxau.face.networks import networks
+from bench.timing import faster, peak_megabytes, timed, within
+from jaxau.face import weights
+from jaxau.io import cache
 
 CLIP = 250  # frames at 25 a second
 
@@ -106,18 +110,39 @@ def long_video():
     )
 
 
+def real_video(data, path, height, seconds):
+    """The real 640x360 clip at a height, played forth and back."""
+    frames = [p.pixels("rgb24") for p in jaxau.io.read_pictures(next((data / "expressive_clip").glob("*.mp4")))]
+    frames += frames[::-1]
+    resized = (Image.fromarray(frames[i % len(frames)]).resize((height * 16 // 9, height)) for i in range(30 * seconds))
+    jaxau.io.write_video(path, ((i / 30, np.asarray(image)) for i, image in enumerate(resized)), quality=23)
+    return path
+
+
 def tracking(data):
-    if data is None:
+    """Whole commands. PEER_PYTHON names an interpreter that has Google's `mediapipe`."""
+    if data is None or "PEER_PYTHON" not in os.environ:
         return
-    os.environ["JAXAU_CACHE_GB"] = "0"
-    source, nets = jaxau.io.Source(next((data / "expressive_clip").glob("*.mp4"))), networks()
-    face, eye = np.full((192, 192, 3), 0.5, np.float32), np.full((64, 64, 3), 0.5, np.float32)
-    ours = timed(lambda: next(jaxau.analyse([source])).events, 3)
-    bare = timed(lambda: decode(source.path, lambda _: (nets.mesh(face), nets.iris(eye), nets.iris(eye))), 3)
-    yield within(
-        "Real 640x360 video to events, no model",
-        ours,
-        "decoding and the bare networks",
-        bare.warm,
-        f"{bare.result / ours.warm:.0f} frames/s",
-    )
+    weights.load()
+    peer = [os.environ["PEER_PYTHON"], data / "google_face_landmarker" / "run_peer.py"]
+    for height, seconds in ((360, 120), (1080, 60)):
+        with tempfile.TemporaryDirectory() as scratch:
+            path, own = real_video(data, Path(scratch, "real.mp4"), height, seconds), Path(scratch, "cache")
+            settings = {
+                "JAXAU_WEIGHTS": str(cache.folder("weights")),
+                "JAXAU_CACHE_DIR": str(own),
+                "JAXAU_CACHE_GB": "5",
+            }
+
+            def predict(path=path, own=own, settings=settings):
+                for folder in (own / "features", path.with_name("out")):  # only compiled programs stay
+                    shutil.rmtree(folder, ignore_errors=True)
+                command = [sys.executable, "-m", "jaxau", "predict", path, "--out", path.with_name("out")]
+                subprocess.run(command, env=os.environ | settings, check=True, capture_output=True)
+
+            run_peer = functools.partial(
+                subprocess.run, [*peer, path, path.with_suffix(".csv")], check=True, capture_output=True
+            )
+            ours, theirs = timed(predict, 2), timed(run_peer, 1).warm
+        work = f"`jaxau predict` on {seconds} s of real {height}p video, whole command"
+        yield faster(work, ours, "Google's Face Landmarker", theirs, f"{theirs / ours.cold:.1f}x when cold")

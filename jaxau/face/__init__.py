@@ -1,5 +1,8 @@
-"""Face tracking with Google's MediaPipe networks, run locally through LiteRT."""
+"""From pixels to meshes, and from meshes to muscles. Google's face networks run here as JAX functions."""
 
-from jaxau.face.tracker import Track, track
+from jaxau.face import detector, graph, mesh, muscles
+from jaxau.face.head import frontal
+from jaxau.face.tracker import Tracker, find_face
+from jaxau.face.tracks import Track, track
 
-__all__ = ["Track", "track"]
+__all__ = ["Track", "Tracker", "detector", "find_face", "frontal", "graph", "mesh", "muscles", "track"]

@@ -1,140 +1,188 @@
-"""Following one person through a recording."""
+"""Following people's faces from picture to picture."""
 
-import array
-import collections
-from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+import dataclasses
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal
 
 import numpy as np
 
+from jaxau.core.arrays import pad
 from jaxau.data import InputError
-from jaxau.face import brows
-from jaxau.face.networks import Networks, Square, networks, same_place, square_around
-from jaxau.io.video import Picture
+from jaxau.face import detector, mesh
+from jaxau.face.mesh import Mesh
+from jaxau.face.squares import Square, around, crop
+from jaxau.io.picture import Picture
 
-RIGID = (6, 168, 197, 195, 5, 4, 1, 19, 2, 10, 109, 338, 127, 356, 234, 454, 162, 389)
-"""Mesh points that expressions hardly move: nose, hairline and temples. Eye corners drop in a blink."""
+__all__ = ["Tracker", "find_face", "unlikeness"]
 
-_BROWS = (105, 334, *(point for spot in brows.SPOTS for point in spot))
-_LIDS = (33, 133, 362, 263, 160, 159, 158, 144, 145, 153, 387, 386, 385, 373, 374, 380)
-_LOWER_FACE = (98, 327, 61, 291, 0, 13, 14, 17, 82, 87, 312, 317, 152, 199)
-KEPT = (*RIGID, *_BROWS, *_LIDS, *_LOWER_FACE)
-"""The mesh points that a track keeps."""
+Choice = int | Literal["all"] | None
 
-_SURVEY_EVERY = 30  # frames between looks for other faces
+BATCH = 4  # crops that the mesh network reads at once; one size, so that it compiles once
+_SURVEY_EVERY = 32  # frames between looks for other faces
+_SEARCH_EVERY = 8  # frames between searches for a small face while there is none, and for newcomers among all
+_SAME, _SIMILAR = 0.13, 0.2  # the most `unlikeness` of one person: anywhere, and near where they were
 _REACH = 0.6  # how far a lost face may reappear from where it was, in sides of its square
+_SLACK = 0.04  # a face that lies further than this from the middle of its crop is read again
+_SMALL = 0.2  # of the picture's longer side; the near detector may miss a face whose square is smaller
 
 
-class Track(NamedTuple):
-    """One face through T frames.
+@functools.cache
+def _croppers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(BATCH, "jaxau-crop")
+
+
+def _read(pictures: Sequence[Picture], squares: Sequence[Square]) -> list[Mesh]:
+    """The mesh in each picture's square, with its points in the picture's pixels."""
+    meshes = []
+    for first in range(0, len(squares), BATCH):
+        part = squares[first : first + BATCH]
+        crops = np.array(list(_croppers().map(crop, pictures[first:], part, [mesh.SIZE] * BATCH)))
+        for square, points, *rest in zip(part, *map(np.asarray, mesh.read(mesh.weights(), pad(crops, BATCH)))):
+            flat = square.place(points[:, 0] + 1j * points[:, 1])
+            meshes.append(Mesh(np.column_stack([flat.real, flat.imag, points[:, 2] * abs(square.side)]), *rest))
+    return meshes
+
+
+def _settle(pictures: Sequence[Picture], squares: Sequence[Square]) -> list[Mesh]:
+    """As `_read`, but again with better squares if these did not fit the faces."""
+    meshes = _read(pictures, squares)
+    better = [around(m.points) if m.presence > 0 else square for m, square in zip(meshes, squares)]
+    return _read(pictures, better) if max(map(Square.distance, squares, better), default=0) > _SLACK else meshes
+
+
+def unlikeness(look: np.ndarray, other: np.ndarray) -> float:
+    """How far two faces' colours differ, whatever the exposure. About 0.02 from frame to frame, 0.2 between people."""
+    difference = look - other
+    return float(np.abs(difference - difference.mean()).mean())
+
+
+@dataclasses.dataclass(eq=False)
+class _Person:
+    square: Square
+    usual: np.ndarray  # their look, averaged over the last seconds
+    last: np.ndarray
+    in_view: bool = True
+
+    def cost(self, face: Mesh) -> float:
+        """How unlikely it is that this face is theirs; infinite if it cannot be."""
+        unlike = min(unlikeness(face.look, self.usual), unlikeness(face.look, self.last))
+        distance = abs(around(face.points).centre - self.square.centre) / abs(self.square.side)
+        return unlike + 0.02 * min(distance, 2) if unlike < (_SIMILAR if distance < _REACH else _SAME) else np.inf
+
+
+class Tracker:
+    """Keeps to the largest face, to number `face` from the left, or to "all". Errors are never turned into "no face".
+
+    People are told apart by place and colouring, and not recognised. A lone face is followed whoever it is.
 
     Attributes:
-        points: The `KEPT` mesh points in pixels, NaN where the face was not found, (T, P, 3).
-        strips: Brightness profiles across the brows, (T, 4, 32).
-        time: Seconds, NaN for images, (T,).
         most_faces: The most faces seen at once.
-        jumps: Frames where the only face was found again far from where it was lost.
     """
 
-    points: np.ndarray
-    strips: np.ndarray
-    time: np.ndarray
-    most_faces: np.ndarray
-    jumps: np.ndarray
+    def __init__(self, face: Choice = None) -> None:
+        if isinstance(face, int) and face < 0:
+            raise InputError(f"--face counts from 0, so {face} is no face.")
+        self.most_faces, self._face, self._next_look = 0, face, 0
+        self._people: list[_Person] = []
+        self._followed: list[_Person] = self._people if face == "all" else []
+
+    def _views(self, picture: Picture, known: list[Square], everywhere: bool) -> Iterator[tuple[str, list[Square]]]:
+        """Where to look, and with which detector. The costlier looks for small faces come last."""
+        whole = detector.whole(picture)
+        yield detector.NEAR, [whole]
+        yield detector.NEAR, [Square(p.square.centre, 2 * p.square.side) for p in self._followed if not p.in_view]
+        if everywhere:
+            yield detector.FAR, [whole]
+        if everywhere and not known and abs(whole.side) > 400:
+            yield detector.FAR, detector.tiles(picture, 0.35)
+
+    def _search(self, picture: Picture, known: list[Square], everywhere: bool) -> list[Mesh]:
+        """The faces other than the `known` ones that a detector finds and the mesh confirms, from left to right."""
+        faces, squares = [], list(known)
+        for name, views in self._views(picture, known, everywhere):
+            likely = [s for s in detector.detect(name, picture, views) if not any(map(s.overlaps, squares))]
+            for found in _settle([picture] * len(likely), likely):
+                if found.presence > 0 and not any(map(around(found.points).overlaps, squares)):
+                    faces.append(found)
+                    squares.append(around(found.points))
+            self.most_faces = max(self.most_faces, len(squares))
+            large = any(abs(square.side) > _SMALL * max(picture.shape) for square in squares)
+            if self._face is None and large and (known or self.most_faces == 1):
+                break
+        return sorted(faces, key=lambda face: face.points[:, 0].mean())
+
+    def _identify(self, faces: list[Mesh]) -> None:
+        """Give each face to the likeliest person who is not being followed, or to a new one."""
+        free = [person for person in self._people if not (person.in_view and person in self._followed)]
+        pairs = [(person.cost(face), i, j) for i, face in enumerate(faces) for j, person in enumerate(free)]
+        owners: dict[int, _Person] = {}
+        for cost, i, j in sorted(pairs):
+            lone = self._face != "all" and self.most_faces == 1
+            if (cost < np.inf or lone) and i not in owners and free[j] not in owners.values():
+                owners[i] = free[j]
+        for i, face in enumerate(faces):
+            if i not in owners:
+                owners[i] = _Person(around(face.points), face.look, face.look)
+                self._people.append(owners[i])
+            owners[i].square, owners[i].last, owners[i].in_view = around(face.points), face.look, True
+        if not self._followed and self._face is None and faces:
+            self._followed.append(max(owners.values(), key=lambda person: abs(person.square.side)))
+        elif not self._followed and isinstance(self._face, int) and self._face < len(faces):
+            self._followed.append(owners[self._face])
+
+    def _run(self, person: _Person, pictures: Sequence[Picture]) -> list[Mesh]:
+        """The person's meshes, for as long as the face is there and is still theirs."""
+        run, look = [], person.last
+        for found in _settle(pictures, [person.square] * len(pictures)):
+            if found.presence <= 0 or unlikeness(found.look, look) > _SAME:
+                break
+            run.append(found)
+            look = found.look
+        return run
+
+    def _advance(self, pictures: Sequence[Picture], number: int) -> list[dict[int, Mesh]]:
+        """The faces in as many of the next pictures as can be read together; none if one was just lost."""
+        known, due = [person for person in self._followed if person.in_view], number >= self._next_look
+        if due or not known:
+            self._identify(self._search(pictures[0], [person.square for person in known], everywhere=due))
+            keen = self._face == "all" or not any(person.in_view for person in self._followed)
+            self._next_look = number + (_SEARCH_EVERY if keen else _SURVEY_EVERY) if due else self._next_look
+        runs = {person: self._run(person, pictures) for person in self._followed if person.in_view}
+        count = min((len(run) for run in runs.values() if run), default=1)
+        # Where two people cross, both meshes may settle on the face in front. It is the likelier one's.
+        kept: dict[_Person, Square] = {}
+        for person in sorted(filter(runs.get, runs), key=lambda p: unlikeness(runs[p][count - 1].look, p.usual)):
+            if not any(map((square := around(runs[person][count - 1].points)).overlaps, kept.values())):
+                kept[person] = square
+        for person in runs:
+            person.in_view = person in kept
+        if any(person not in kept for person in known):
+            self._next_look = number
+            return []
+        for person, square in kept.items():
+            person.square, person.last = square, runs[person][count - 1].look
+            person.usual = person.usual + 0.02 * count * (person.last - person.usual)
+        return [{self._followed.index(person): runs[person][i] for person in kept} for i in range(count)]
+
+    def follow(self, pictures: Iterable[Picture]) -> Iterator[tuple[Picture, dict[int, Mesh]]]:
+        """Each frame of a video with the meshes, in its pixels, of the people in it, numbered as they appear."""
+        pictures, waiting, number = iter(pictures), list[Picture](), 0
+        while waiting := [*waiting, *itertools.islice(pictures, BATCH - len(waiting))]:
+            found = self._advance(waiting, number)
+            yield from zip(waiting, found)
+            waiting, number = waiting[len(found) :], number + len(found)
+
+    def stills(self, pictures: Iterable[Picture]) -> Iterator[tuple[Picture, dict[int, Mesh]]]:
+        """As `follow`, for pictures that have nothing to do with one another. People are numbered from the left."""
+        for picture in pictures:
+            fresh = Tracker(self._face)
+            yield from fresh.follow([picture])
+            self.most_faces = max(self.most_faces, fresh.most_faces)
 
 
-class _Follower:
-    """Keeps to one face. Once others have been seen, a lost face is sought only where it was."""
-
-    def __init__(self, nets: Networks, face: int | None) -> None:
-        self.nets, self.face = nets, face
-        self.square: Square | None = None
-        self.others: list[Square] = []
-        self.lost, self.most_faces, self.jumps = True, 0, list[int]()
-
-    def _faces(self, image: np.ndarray, closely: bool, besides: Square | None = None) -> list[Square]:
-        """Detections that the mesh network confirms, from left to right."""
-        faces = [besides] if besides else []
-        for square in self.nets.detect(image, closely):
-            if not any(same_place(square, face) for face in faces):
-                mesh = self.nets.landmarks(image, square)
-                if mesh is not None and not any(same_place(square_around(mesh), face) for face in faces):
-                    faces.append(square_around(mesh))
-        self.most_faces = max(self.most_faces, len(faces))
-        return sorted(faces, key=lambda face: face.centre.real)
-
-    def _choose(self, faces: list[Square], number: int) -> Square | None:
-        last = self.square
-        if last is None:
-            if self.face is None:
-                return max(faces, key=lambda face: abs(face.side), default=None)
-            return faces[self.face] if self.face < len(faces) else None
-        nearest = min(faces, key=lambda face: abs(face.centre - last.centre), default=None)
-        if nearest is None:
-            return None
-        distance = abs(nearest.centre - last.centre)
-        near = distance < _REACH * abs(last.side)
-        if self.most_faces > 1:
-            return nearest if near and all(distance < abs(nearest.centre - o.centre) for o in self.others) else None
-        self.jumps += [] if near else [number]
-        return nearest
-
-    def step(self, image: np.ndarray, number: int) -> np.ndarray | None:
-        """The face's mesh in the next frame."""
-        mesh = None if self.lost or self.square is None else self.nets.landmarks(image, self.square)
-        if mesh is None:
-            small = self.square is not None and abs(self.square.side) < 0.3 * max(image.shape)
-            faces = self._faces(image, closely=small or number % _SURVEY_EVERY == 0)
-            chosen = self._choose(faces, number)
-            if chosen is not None:
-                self.others = [face for face in faces if face is not chosen] or self.others
-                mesh = self.nets.landmarks(image, chosen)
-        elif number % _SURVEY_EVERY == 0:
-            own = square_around(mesh)
-            self.others = [face for face in self._faces(image, False, own) if face is not own] or self.others
-        self.lost = mesh is None
-        if mesh is None:
-            return None
-        self.square = square_around(mesh)
-        return mesh
-
-
-def track(pictures: Iterable[Picture], face: int | None = None, stills: bool = False) -> Track:
-    """Track one face: the largest, or number `face` from the left, counted from 0.
-
-    With `stills`, the pictures are unrelated and each is searched afresh. Errors are never
-    turned into "no face".
-    """
-    if face is not None and face < 0:
-        raise InputError(f"--face counts from 0, so {face} is no face.")
-    follower, points, strips, times = _Follower(networks(), face), array.array("f"), array.array("f"), []
-
-    def keep(image: np.ndarray, mesh: np.ndarray | None) -> None:
-        kept, strip = np.full((len(KEPT), 3), np.nan), np.zeros((len(brows.SPOTS), brows.SAMPLES))
-        if mesh is not None:
-            mesh = follower.nets.refine_eyes(image, mesh)
-            kept, strip = mesh[list(KEPT)], brows.profiles(image, mesh)
-        points.frombytes(kept.astype(np.float32).tobytes())
-        strips.frombytes(strip.astype(np.float32).tobytes())
-
-    # The next frame needs only the mesh, so eyes and brows are refined in a second thread.
-    pending: collections.deque[Future] = collections.deque()
-    with ThreadPoolExecutor(1) as worker:
-        for number, picture in enumerate(pictures):
-            if stills:
-                follower.square = None
-            image = picture.pixels("rgb24")
-            pending.append(worker.submit(keep, image, follower.step(image, 0 if stills else number)))
-            times.append(np.nan if picture.time is None else picture.time)
-            if len(pending) > 4:
-                pending.popleft().result()
-        for refined in pending:
-            refined.result()
-    return Track(
-        np.frombuffer(points, np.float32).reshape(len(times), -1, 3),
-        np.frombuffer(strips, np.float32).reshape(len(times), len(brows.SPOTS), -1),
-        np.array(times),
-        np.array(follower.most_faces),
-        np.array(follower.jumps, int),
-    )
+def find_face(picture: Picture, face: int | None = None) -> Mesh | None:
+    """The mesh of the largest face in a photograph, or of number `face` from the left, in pixels."""
+    return next(Tracker(face).follow([picture]))[1].get(0)

@@ -12,10 +12,12 @@ from jaxau.data import InputError
 from jaxau.io import cache
 from jaxau.io.files import write_bytes
 
+NEAR, FAR = "face_detection_short_range.tflite", "face_detection_full_range_sparse.tflite"
+MESH = "face_landmark_with_attention.tflite"
 HASHES = {
-    "face_detection_short_range.tflite": "bbff11cebd1eb27a1e004cae0b0e63ec8c551cbf34a4451148b4908b8db3eca8",
-    "face_landmark.tflite": "1055cb9d4a9ca8b8c688902a3a5194311138ba256bcc94e336d8373a5f30c814",
-    "iris_landmark.tflite": "d1744d2a09c25f501d39eba4faff47e53ecca8852c5ce19bce8eeac39357521f",
+    NEAR: "bbff11cebd1eb27a1e004cae0b0e63ec8c551cbf34a4451148b4908b8db3eca8",
+    FAR: "2c3728e6da56f21e21a320433396fb06d40d9088f2247c05e5635a688d45dfe1",
+    MESH: "e06a804e0144f9929eda782122916b35d60c697c3c9344013ca2bbe76a6ce2b4",
 }
 _DOWNLOAD = (
     "pip download mediapipe==0.10.14 --no-deps --only-binary :all: "
@@ -48,6 +50,8 @@ def load() -> dict[str, bytes]:
     print("Fetching the face tracker's weights (36 MB, once).", file=sys.stderr)
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, "-m", *_DOWNLOAD.split(), "--retries", "1", "-q", "-d", scratch]
+        if index := os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL"):  # pip knows only its own
+            command += ["--index-url", index]
         result = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
         found = _found(Path(scratch))
     if len(found) < len(HASHES):

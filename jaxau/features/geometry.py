@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from jaxau.data import frame_rate
 from jaxau.face import brows
-from jaxau.face.tracker import KEPT, RIGID, Track
+from jaxau.face.tracks import KEPT, RIGID, Track
 from jaxau.io.landmarks import MESH, from_shape
 
 _AT = {point: i for i, point in enumerate(KEPT)}
@@ -48,7 +48,7 @@ def _frontal(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def shapes(track: Track) -> np.ndarray:
     """The pose-free shape of each frame, NaN where there is no face, (T, P, 3)."""
-    found = np.isfinite(track.points[:, 0, 0])
+    found = track.seen
     result = np.full_like(track.points, np.nan)
     if found.any():
         result[found] = _frontal(track.points[found])[0]
@@ -61,7 +61,7 @@ def alignment_points(track: Track) -> np.ndarray:
     In a video they are the person's usual points, carried by the head's pose and smoothed a little,
     so that neither a blink nor a smile moves the crop.
     """
-    found = np.isfinite(track.points[:, 0, 0])
+    found = track.seen
     groups = tuple([_AT[point] for point in group] for group in MESH)
     rate = frame_rate(track.time) if np.isfinite(track.time).all() else None
     points = from_shape(track.points, groups)[..., :2]
@@ -76,7 +76,10 @@ def alignment_points(track: Track) -> np.ndarray:
 
 def traces(track: Track) -> dict[str, np.ndarray]:
     """Geometric estimates of AUs: distances on the face that grow as each acts. They are not FACS intensities."""
-    shape, drop = shapes(track), brows.shifts(track.strips, np.isfinite(track.points[:, 0, 0]))
+    shape, edges = shapes(track), np.nan_to_num(track.edges.astype(np.float32))
+    # The most typical frame is sharper than an average over frames with brows at several heights.
+    typical = edges[np.einsum("tbs,bs->tb", edges, edges.sum(0)).argmax(0), np.arange(len(brows.SPOTS))]
+    drop = brows.drop(edges, typical[None])
 
     def x(*points: int) -> np.ndarray:
         return _pick(shape, points)[..., 0].mean(1)

@@ -4,7 +4,7 @@ import array
 import contextlib
 import itertools
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +15,12 @@ from jaxau.data import InputError, Recording
 from jaxau.face import Track, track
 from jaxau.features import geometry
 from jaxau.features.align import align
-from jaxau.features.recipes import LBP, Gabor, Geometry, Recipe, Traces
+from jaxau.features.recipes import LBP, Gabor, Geometry, Muscles, Recipe, Table, Traces
 from jaxau.io import cache
 from jaxau.io.landmarks import Landmarks, read_landmarks
 from jaxau.io.manifest import Source
-from jaxau.io.video import Picture, image_files, is_video, read_pictures
+from jaxau.io.video import Picture, image_files, is_video
+from jaxau.pretrained import faces, weights
 
 BATCH = 64
 Reducer = Callable[[np.ndarray], np.ndarray]
@@ -31,33 +32,46 @@ def files_of(source: Source) -> list[Path]:
 
 
 def _shown(source: Source, doing: str) -> Iterator[Picture]:
-    with contextlib.closing(read_pictures(source.path, source.rotate)) as pictures:
+    with contextlib.closing(source.pictures()) as pictures:
         yield from tqdm(pictures, f"{doing} {source.name}", unit=" frames", leave=False, delay=3, disable=None)
 
 
+def are_stills(source: Source) -> bool:
+    """Whether a source is photographs, which have no frame rate and nothing to do with one another."""
+    return not (source.is_table or is_video(source.path) or source.fps)
+
+
+def face_tracks(source: Source) -> list[Track]:
+    """The source's face, or all its faces, through the recording; from the cache if it was tracked before."""
+    own, stills = weights.load(), are_stills(source)
+
+    def compute() -> dict[str, np.ndarray]:
+        tracks = track(own, _shown(source, "tracking"), source.face, stills)
+        return dict(zip(Track._fields, map(np.array, zip(*tracks))))
+
+    recipe = f"track {source.face} {source.rotate} {source.span} {source.fps}".encode() + own["shape.mean"].tobytes()
+    arrays = cache.cached(files_of(source), recipe, compute)
+    tracks = [Track(*fields) for fields in zip(*arrays.values())]
+    if tracks[0].most_faces > 1 and source.face is None:
+        warnings.warn(
+            f"{source.path} shows {tracks[0].most_faces} faces; the largest is followed. "
+            "Choose with --face 0, 1, ... from the left, or give --face all.",
+            stacklevel=2,
+        )
+    return [t._replace(time=t.frame / source.fps) if source.fps and np.isnan(t.time).all() else t for t in tracks]
+
+
 def face_track(source: Source) -> Track:
-    """The face through a recording, from the cache if it was tracked before."""
-    stills = not is_video(source.path) and not source.fps
-    recipe = f"track {source.face} {source.rotate} {stills}".encode()
-    found = Track(
-        **cache.cached(
-            files_of(source), recipe, lambda: track(_shown(source, "tracking"), source.face, stills)._asdict()
-        )
-    )
-    if source.fps and np.isnan(found.time).all():
-        found = found._replace(time=np.arange(len(found.time)) / source.fps)
-    if found.most_faces > 1 and source.face is None:
-        warnings.warn(
-            f"{source.path} shows {found.most_faces} faces; the largest is followed. "
-            "Choose with --face 0, 1, ... from the left.",
-            stacklevel=2,
-        )
-    if len(found.jumps):
-        warnings.warn(
-            f"{source.path}: at frame {found.jumps[0]} the face reappears elsewhere. Check that it is the same person.",
-            stacklevel=2,
-        )
+    """The track of a source that is one person's."""
+    found, *others = face_tracks(source)
+    if others:
+        raise InputError(f"{source.path} shows {len(others) + 1} people. List each, with a number in the face column.")
     return found
+
+
+def tracked_landmarks(found: Track) -> Landmarks:
+    """The alignment points of a track."""
+    return Landmarks.of(found.frame, geometry.alignment_points(found))
 
 
 def landmarks_of(source: Source) -> Landmarks:
@@ -66,17 +80,16 @@ def landmarks_of(source: Source) -> Landmarks:
         return source.landmarks
     if source.landmarks is not None:
         return read_landmarks(source.landmarks, source.face)
-    points = geometry.alignment_points(face_track(source))
-    return Landmarks.of(np.arange(len(points)), points)
+    return tracked_landmarks(face_track(source))
 
 
-def points_at(marks: Landmarks, number: int, shape: tuple[int, ...]) -> np.ndarray | None:
-    """A frame's alignment points in pixels; None if it has none, or they lie off a picture of this shape."""
-    row = np.searchsorted(marks.frame, number)
-    if row == len(marks.frame) or marks.frame[row] != number:
+def points_at(marks: Landmarks, picture: Picture) -> np.ndarray | None:
+    """A frame's alignment points in pixels; None if it has none, or they lie off the picture."""
+    row = np.searchsorted(marks.frame, picture.number)
+    if row == len(marks.frame) or marks.frame[row] != picture.number:
         return None
-    size = np.array(shape[::-1])
-    points = marks.points[row] * (size if marks.relative else 1)
+    size = np.array(picture.shape[::-1])
+    points = marks.points[row] * (size if marks.relative else picture.stretch if marks.stored else 1)
     middle = points.mean(0)
     return points if ((middle >= 0) & (middle < size)).all() else None
 
@@ -84,19 +97,20 @@ def points_at(marks: Landmarks, number: int, shape: tuple[int, ...]) -> np.ndarr
 def aligned_features(
     source: Source, marks: Landmarks, reducers: Mapping[LBP | Gabor, Reducer]
 ) -> list[dict[str, np.ndarray]]:
-    """For each recipe, `features`, `time`, `face` and `portrait`, from one pass over the pictures.
+    """For each recipe, `features`, `frame`, `time`, `face` and `portrait`, from one pass over the pictures.
 
     Each batch of features goes through the recipe's reducer at once, so only what that keeps piles up.
     """
     parts: list[list[np.ndarray]] = [[] for _ in reducers]
     sums = [np.zeros((recipe.crop.height, recipe.crop.width)) for recipe in reducers]
-    time, face, pictures = array.array("d"), list[bool](), _shown(source, "reading")
+    frame, time, face, pictures = array.array("q"), array.array("d"), list[bool](), _shown(source, "reading")
     while True:
         crops = [np.zeros((BATCH, *total.shape), np.float32) for total in sums]
         start = len(face)
         for row, picture in enumerate(itertools.islice(pictures, BATCH)):
             image, levels = picture.grey()
-            points = points_at(marks, len(face), image.shape)
+            points = points_at(marks, picture)
+            frame.append(picture.number)
             time.append(np.nan if picture.time is None else picture.time)
             face.append(points is not None)
             for recipe, batch in zip(reducers, crops) if points is not None else ():
@@ -108,14 +122,15 @@ def aligned_features(
             total += batch.sum(0)
             size = 1 if len(face) == 1 else BATCH
             kept.append(np.array(reduce(recipe.compute(pad(batch[:count], size))[:count])))
-    if marks.frame[-1] == len(face) and marks.may_count_from_one:
+    length = frame[-1] + 1 if source.end is None else np.inf
+    if marks.frame[-1] == length and marks.may_count_from_one:
         return aligned_features(source, marks._replace(frame=marks.frame - 1, may_count_from_one=False), reducers)
-    if marks.frame[-1] >= len(face) + marks.surplus:
+    if marks.frame[-1] >= length + marks.surplus:
         raise InputError(
-            f"The landmarks of {source.path} go up to frame {marks.frame[-1]}, but it ends at frame {len(face) - 1}. "
+            f"The landmarks of {source.path} go up to frame {marks.frame[-1]}, but it ends at frame {frame[-1]}. "
             "Check that they are this recording's."
         )
-    shared = {"time": np.array(time), "face": np.array(face)}
+    shared = {"frame": np.array(frame), "time": np.array(time), "face": np.array(face)}
     return [
         shared | {"features": np.concatenate(kept), "portrait": total / max(sum(face), 1)}
         for kept, total in zip(parts, sums)
@@ -131,14 +146,39 @@ def recording_of(
     return recording.replace(portrait=portrait if recording.face.any() else None)
 
 
-def tracked_features(source: Source, recipe: Recipe) -> Recording:
-    """The features that come from the face track alone."""
-    if not isinstance(recipe, Geometry | Traces):
+def shots(recording: Recording, cuts: Sequence[int]) -> list[Recording]:
+    """The stretches of an unlabelled recording between its cuts."""
+    fields = [
+        name
+        for name in ("features", "frame", "time", "face", "evidence", "neutral")
+        if getattr(recording, name) is not None
+    ]
+    parts = zip(*(np.split(getattr(recording, name), list(cuts)) for name in fields))
+    return [recording.replace(**dict(zip(fields, values))) for values in parts]
+
+
+def refuse_table_recipe(source: Source, recipe: Recipe | None) -> None:
+    """Pictures cannot stand in for a table's columns."""
+    if isinstance(recipe, Table):
         raise InputError(
             f"{source.path} is not a table, but the model was trained on tables. Give it a table with the same columns."
         )
-    found = face_track(source)
-    if isinstance(recipe, Geometry):
-        return recording_of(source, geometry.displacements(found), found.time)
-    traces = geometry.traces(found)
-    return recording_of(source, np.column_stack(list(traces.values())), found.time, columns=list(traces))
+
+
+def tracked_features(source: Source, recipe: Recipe | None, found: Track | None = None) -> Recording:
+    """The features that come from the face track alone. With no recipe, those that the built-in model reads."""
+    refuse_table_recipe(source, recipe)
+    found = found or face_track(source)
+    if recipe is None or isinstance(recipe, Geometry):
+        features = faces.features(found) if recipe is None else geometry.displacements(found)
+        return recording_of(source, features, found.time, frame=found.frame)
+    if isinstance(recipe, Traces):
+        columns = geometry.traces(found)
+    else:
+        cuts = range(1, len(found.frame)) if are_stills(source) else found.cuts.tolist()
+        each = [faces.read([shot])[0] for shot in shots(tracked_features(source, None, found), cuts)]
+        columns = {au: np.concatenate([shot[au].level / shot[au].least for shot in each]) for au in each[0]}
+        columns |= dict(zip(("yaw", "pitch", "roll"), found.pose.T))
+    return recording_of(
+        source, np.column_stack(list(columns.values())), found.time, frame=found.frame, columns=list(columns)
+    )

@@ -9,7 +9,7 @@ from skimage.filters import gaussian
 from jaxau.features import gabor, lbp
 from jaxau.features.align import Crop
 
-__all__ = ["LBP", "Gabor", "Geometry", "Recipe", "Table", "Traces"]
+__all__ = ["LBP", "Gabor", "Geometry", "Muscles", "Recipe", "Table", "Traces"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,10 +74,15 @@ class Traces:
 
 
 @dataclasses.dataclass(frozen=True)
+class Muscles:
+    """The built-in model's level of each AU, in units of grade A, and the head's yaw, pitch and roll."""
+
+
+@dataclasses.dataclass(frozen=True)
 class Table:
     """A table's own columns, and the tool that wrote them."""
 
     tool: str = "table"
 
 
-Recipe = LBP | Gabor | Geometry | Traces | Table
+Recipe = LBP | Gabor | Geometry | Muscles | Traces | Table

@@ -1,9 +1,11 @@
 """From frame phases to timed events."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
-from jaxau.data import APEX, GRADES, OFFSET, ONSET, frame_rate
+from jaxau.data import ACTIVE, APEX, GRADES, OFFSET, ONSET, frame_rate
 
 __all__ = ["COLUMNS", "event_spans", "find_events", "summarise"]
 
@@ -11,6 +13,8 @@ COLUMNS = (
     *("recording", "au", "start", "apex_start", "apex_end", "end", "peak", "grade"),
     *("onset_speed", "offset_speed", "confidence", "cut_off"),
 )
+SIDE_COLUMNS = ("side", "asymmetry")
+_ONE_SIDED = 1 / 3  # of asymmetry: one side is twice as strong as the other
 LONGEST_BRIDGE = 1.0
 """An event goes on across frames with no face for at most this many seconds."""
 
@@ -58,10 +62,24 @@ def reconcile(phase: np.ndarray, intensity: np.ndarray, time: np.ndarray | None)
     return result
 
 
+def _side(sides: np.ndarray) -> dict[str, object]:
+    """The `SIDE_COLUMNS` of some frames' left and right levels. Asymmetry is 1 for the left alone, -1 for the right."""
+    left, right = np.nansum(sides.clip(0), axis=0)
+    asymmetry = (left - right) / (left + right) if left + right else 0.0
+    side = "both" if abs(asymmetry) < _ONE_SIDED else "left" if asymmetry > 0 else "right"
+    return {"side": side, "asymmetry": asymmetry}
+
+
 def find_events(
-    phase: np.ndarray, time: np.ndarray, level: np.ndarray, confidence: np.ndarray, graded: bool = False
+    phase: np.ndarray,
+    time: np.ndarray,
+    level: np.ndarray,
+    confidence: np.ndarray,
+    graded: bool = False,
+    sides: np.ndarray | None = None,
+    cuts: Sequence[int] = (),
 ) -> list[dict[str, object]]:
-    """The events of one AU, with the `COLUMNS` from `start` on.
+    """The events of one behaviour, with the `COLUMNS` from `start` on, and the `SIDE_COLUMNS`.
 
     Args:
         phase: Phase of each frame, NaN where there is no face.
@@ -69,19 +87,24 @@ def find_events(
         level: How far each frame is from neutral; peaks and speeds are in its unit.
         confidence: Probability that each frame is not neutral.
         graded: `level` is a FACS intensity.
+        sides: The level on the person's left and right, (T, 2).
+        cuts: The rows at which a new shot begins. No event goes on across one.
     """
-    edges, events = frame_edges(time), []
-    for start, stop in event_spans(phase, time):
+    edges, events, shots = frame_edges(time), [], [0, *cuts, len(phase)]
+    spans = [
+        (a + start, a + stop) for a, b in zip(shots, shots[1:]) for start, stop in event_spans(phase[a:b], time[a:b])
+    ]
+    for start, stop in spans:
         inside, height = phase[start:stop], np.where(np.isnan(phase[start:stop]), np.nan, level[start:stop])
         apex = start + np.flatnonzero(inside == APEX)
         if len(apex):
             first, last = int(apex[0]), int(apex[-1]) + 1
         else:  # the apex is the instant at which onset turns into offset
             first = last = start + int(np.append(inside == OFFSET, True).argmax())
-        peak = np.nanmax(height)
+        peak = np.fmax.reduce(height)
         rise, fall = edges[first] - edges[start], edges[stop] - edges[last]
-        seen_before = start > 0 and not np.isnan(phase[start - 1])
-        seen_after = stop < len(phase) and not np.isnan(phase[stop])
+        seen_before = start not in shots and not np.isnan(phase[start - 1])
+        seen_after = stop not in shots and not np.isnan(phase[stop])
         event: dict[str, object] = dict(zip(COLUMNS[2:6], edges[[start, first, last, stop]].round(3)))
         event |= {
             "peak": peak,
@@ -91,14 +114,16 @@ def find_events(
             "confidence": confidence[start:stop][inside > 0].mean(),
             "cut_off": not (seen_before and seen_after),
         }
-        events.append(event)
+        if ACTIVE in inside:  # coded with no phases
+            event |= {"apex_start": np.nan, "apex_end": np.nan}
+        events.append(event | ({"side": "both"} if sides is None else _side(sides[start:stop])))
     return events
 
 
-def summarise(events: pd.DataFrame, aus: list[str], seconds: float) -> pd.DataFrame:
+def summarise(events: pd.DataFrame, aus: list[str], seconds: float | np.ndarray) -> pd.DataFrame:
     """For each AU of one recording: rate, mean phase durations, peak, speeds and co-occurrence.
 
-    `seconds` is the time with a face. Durations leave out events that were cut off, and
+    `seconds` is the time for which each was seen. Durations leave out events that were cut off, and
     `with_AUn` is the share of events that overlap an event of AUn.
     """
     start, end = events.start.to_numpy(float), events.end.to_numpy(float)
@@ -114,6 +139,6 @@ def summarise(events: pd.DataFrame, aus: list[str], seconds: float) -> pd.DataFr
         columns[f"with_{au}"] = np.where(own, np.nan, overlaps)
     groups = pd.DataFrame(columns).groupby(owner)
     table, counts = groups.mean().reindex(aus), groups.size().reindex(aus, fill_value=0)
-    table.insert(0, "per_minute", 60 * counts / seconds if seconds else np.nan)
+    table.insert(0, "per_minute", 60 * counts / np.where(np.greater(seconds, 0), seconds, np.nan))
     table.insert(0, "events", counts)
     return table.rename_axis("au").reset_index()

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import hashlib
 import itertools
 import json
@@ -19,12 +18,11 @@ from jaxau.io.folder import OutputFolder
 from jaxau.io.manifest import Source
 from jaxau.io.tables import stem
 from jaxau.io.video import is_video
-from jaxau.plot.files import png
-from jaxau.plot.review import write_review
-from jaxau.plot.timeline import timeline
 from jaxau.results.analysis import Analysis
+from jaxau.results.review import write_review
 from jaxau.results.run_records import Record, Row, relative
 from jaxau.results.study_columns import with_columns
+from jaxau.results.timeline import timeline_png
 
 _FRAMES = ".frames.csv"
 _MEDIA = (".mp4", ".mov", ".avi", ".mpg")
@@ -160,7 +158,7 @@ def write_results(
                 carried = ({"subject": row["subject"]} if source.subject else {}) | source.carried
                 files[name + _FRAMES] = frames = csv_bytes(with_columns(analysis.frames, carried))
                 hashes[name + _FRAMES] = hashlib.sha256(frames).hexdigest()
-                files[f"{name}.png"] = png(functools.partial(timeline, analysis))
+                files[f"{name}.png"] = timeline_png(analysis)
                 if review and not source.is_table:
                     files[f"{name}.review.mp4"] = video = scratch.enter_context(folder.scratch())
                     write_review(video, analysis)

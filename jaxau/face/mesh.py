@@ -1,0 +1,60 @@
+"""Google's attention mesh: 478 points of a face, from a crop around it."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxau.face import brows, graph
+from jaxau.face.weights import MESH
+
+__all__ = ["SIZE", "Mesh", "read", "weights"]
+
+SIZE = 192
+POINTS = 478
+"""468 on the face, then the centre and four rim points of the right iris and of the left."""
+
+# Where the features are sampled: brows and the furrows between them, lids, crow's feet, nose, cheeks, lips and chin.
+_SPOTS = (9, 168, 0, 17, 200, 14, 107, 336, 105, 334, 468, 473, 35, 265, 230, 450, 174, 399, 206, 426, 57, 287, 50, 280)
+_FEATURE_MAP = 83  # the trunk's tensor of 24 x 24 x 64
+_SUMMARIES = (183, 673, 675, 677, 679, 681)  # the last tensors before the mesh, lips, eyes and irises
+
+
+class Mesh(NamedTuple):
+    """What the network says of N crops."""
+
+    points: Any  # x, y and depth, in sides of the crop, (N, 478, 3)
+    presence: Any  # log odds that the crop holds a face, (N,)
+    appearance: Any  # the network's inner features, which show creases and what covers the face, (N, 2464)
+    edges: Any  # of the brows, in the picture, (N, 4, 32)
+    look: Any  # the logarithm of the colour at points all over the face, which tells people apart, (N, 351)
+
+
+def weights() -> Mapping[int, Array]:
+    """The network's weights. They are fetched on first use."""
+    return graph.load(MESH)[1]
+
+
+@jax.jit
+def read(weights: Mapping[int, Array], crops: Array) -> Mesh:
+    """The mesh in each crop (N, 192, 192, 3) of RGB levels from 0 to 255."""
+    network, count = graph.load(MESH)[0], len(crops)
+    coarse, *parts, presence, feature_map = (
+        outputs := graph.run(network, weights, crops / 255, (_FEATURE_MAP, *_SUMMARIES))
+    )[:8]
+    lips, right_eye, left_eye, right_iris, left_iris = (part.reshape(count, -1, 2) for part in parts)
+    regions = [np.array(step.options["subset_idxs"]) for step in network.steps if "subset_idxs" in step.options]
+    points = coarse.reshape(count, -1, 3)
+    points = points.at[:, np.concatenate(regions), :2].set(jnp.concatenate([lips, right_eye, left_eye], 1))
+    # An iris has no depth of its own, and takes its lids'.
+    depth = jnp.stack([points[:, lids[:16], 2].mean(1) for lids in regions[1:]], 1).repeat(5, 1)
+    points = jnp.concatenate([points, jnp.dstack([jnp.concatenate([right_iris, left_iris], 1), depth])], 1) / SIZE
+    sampled = jax.vmap(graph.sample)(feature_map, points[:, np.array(_SPOTS), :2] * feature_map.shape[1])
+    appearance = jnp.concatenate([part.reshape(count, -1) for part in (sampled, *outputs[8:])], 1)
+    edges = jax.vmap(brows.edges)(crops[..., 1:2].astype(points.dtype), points * SIZE)
+    blurred = crops.astype(points.dtype).reshape(count, SIZE // 4, 4, SIZE // 4, 4, 3).mean((2, 4))
+    look = jnp.log(jax.vmap(graph.sample)(blurred, points[:, :468:4, :2] * (SIZE // 4)) + 16)
+    return Mesh(points, presence.reshape(count), appearance, edges, look.reshape(count, -1))

@@ -1,0 +1,75 @@
+"""From a mesh to AU levels, with small networks that `experiments/train_muscles.py` trains on simulated faces.
+
+Each function takes NumPy or JAX arrays, and can be jitted. A level runs evenly from 0 at rest to 5 at the AU's
+full travel, for the person's left side and then their right.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxau.core import mlp
+from jaxau.core.arrays import precise
+from jaxau.core.mlp import Weights
+from jaxau.face import brows
+from jaxau.face.head import frontal
+
+__all__ = ["AUS", "PARTS", "Faces", "change", "describe", "population", "turn"]
+
+PARTS = {
+    "brows": ("AU1", "AU2", "AU4"),
+    "eyes": ("AU5", "AU6", "AU7", "AU43"),
+    "mouth": ("AU9", "AU10", "AU12", "AU14", "AU15", "AU17", "AU18", "AU24", "AU25", "AU26"),
+}
+"""The parts of the face that rest, and can be hidden, independently."""
+
+AUS = tuple(au for aus in PARTS.values() for au in aus)
+PART_OF = np.repeat(np.arange(len(PARTS)), [len(aus) for aus in PARTS.values()])
+ONE_PIECE = ("AU17", "AU18", "AU24", "AU25", "AU26")
+"""The AUs that have no sides."""
+
+
+_DEGREES = 15  # in one unit of a description
+
+
+class Faces(NamedTuple):
+    """All that the networks read of N faces."""
+
+    description: Any  # from `describe`, (N, D)
+    edges: Any  # from the mesh, (N, 4, 32)
+
+    def at(self, rows: Any) -> "Faces":
+        """Some of the faces, in single precision."""
+        return Faces(*(field[rows].astype(np.float32) for field in self))
+
+
+@precise
+def describe(weights: Weights, points: Any, appearance: Any) -> Any:
+    """A few numbers for each mesh's shape, appearance and pose, (N, D)."""
+    shape, pose = frontal(points)
+    inputs = {"shape": shape.reshape(len(shape), 3 * shape.shape[1]), "appearance": appearance}
+    parts = [(values - weights[f"{name}.mean"]) @ weights[f"{name}.basis"] for name, values in inputs.items()]
+    return points.__array_namespace__().concat([*parts, pose[:, :2] / _DEGREES], axis=1)
+
+
+def turn(description: Any) -> Any:
+    """The yaw and pitch in descriptions, in degrees, (N, 2)."""
+    return description[:, -2:] * _DEGREES
+
+
+def population(weights: Weights, description: Any) -> tuple[Any, Any]:
+    """Levels against people at large (N, AUS, 2), and the log odds that each of the `PARTS` is hidden (N, 3)."""
+    found = mlp.apply(weights, "population", description)
+    return found[:, len(PARTS) :].reshape(len(found), len(AUS), 2), found[:, : len(PARTS)]
+
+
+def change(weights: Weights, faces: Faces, before: Faces, rested: Any = 1.0) -> Any:
+    """How much higher the levels of `faces` are than those of the same people `before`, (N, AUS, 2).
+
+    `rested` is 1 where `before` is known to be a rest face, and 0 where it may be any; a number, or (N, 1).
+    """
+    now, then = faces.description, before.description
+    drop = 100 * brows.drop(faces.edges, before.edges)
+    inputs = [2 * (now - then), (now + then) / 6, drop, 0 * now[:, :1] + 2 * rested]
+    found = mlp.apply(weights, "change", now.__array_namespace__().concat(inputs, axis=1))
+    return found.reshape(len(found), len(AUS), 2)
