@@ -4,6 +4,7 @@ python experiments/train_muscles.py DATA
 
 The faces are photographs of the Face Research Lab London Set (DeBruine and Jones, CC BY 4.0), moved by the shapes
 of the ICT FaceKit rig (USC Institute for Creative Technologies, MIT). Some expressions come from Live Link Face takes.
+Speech that is no expression comes from the GRID corpus (Cooke et al., CC BY 4.0).
 """
 
 from pathlib import Path
@@ -151,7 +152,7 @@ def main():
     options = arguments.parse_args()
     studio = filming.studio(options.data)
     parts = [footage.simulated(studio, 1000, seed) for seed in range(11, 17)]
-    parts.append(footage.spoken(options.data / "grid_clips", 50, 0))
+    parts += [footage.unmoved(studio, 4, 0), footage.spoken(options.data / "grid_clips", 50, 0)]
     weights, table = rebuild(footage.Footage(*map(np.concatenate, zip(*parts))), steps=12000)
     shipped.save(options.out, weights)
     print(table.to_string())

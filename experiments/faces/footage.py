@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image, ImageFilter
 from tqdm import trange
 
 from faces import filming
@@ -10,6 +11,7 @@ from jaxau.face import Tracker, frontal, mesh
 from jaxau.face.muscles import AUS
 from jaxau.face.squares import around, crop
 from jaxau.io import read_pictures
+from jaxau.io.picture import Picture
 
 _NOT_IN_SPEECH = ("AU1", "AU2", "AU4", "AU5", "AU6", "AU9", "AU10", "AU12", "AU14", "AU15", "AU17")
 
@@ -62,4 +64,23 @@ def spoken(folder, count, seed):
         rng = np.random.default_rng([seed, number])
         frames = [(picture, found[0]) for picture, found in Tracker().follow(read_pictures(path))]
         groups += [_group(2 * number, _speaker(rng, frames)) for _ in range(count)]
+    return Footage(*map(np.array, zip(*groups)))
+
+
+def _still(rng, person):
+    """One neutral photograph, as the light and the focus change."""
+    picture, seed = Picture(None, lambda _: person.photos[0]), rng.integers(2**32)
+    ramp = np.linspace(-1, 1, mesh.SIZE)
+    for shot in range(filming.SHOTS):
+        image = Image.fromarray(crop(picture, filming.loosely(rng, around(person.points[0])), mesh.SIZE))
+        blur, dim, across, down = rng.uniform((0, 0, -1, -0.6), (2.4, 0.65, 1, 0.6)) * (rng.random(4) < 0.4 * min(shot, 1))
+        light = (1 - dim) * (1 + across * ramp[None] + down * ramp[:, None]).clip(0.25, 1.35)
+        pixels = np.asarray(image.filter(ImageFilter.GaussianBlur(float(blur)))) * light[..., None]
+        yield filming.camera(rng, pixels, seed, 0.1), np.zeros((len(AUS), 2)), np.zeros(3)
+
+
+def unmoved(studio, count, seed):
+    """`count` groups of each photographed person at rest."""
+    rng = np.random.default_rng(seed)
+    groups = [_group(person.number, _still(rng, person)) for person in studio.people for _ in range(count)]
     return Footage(*map(np.array, zip(*groups)))
