@@ -8,9 +8,12 @@ import openpyxl
 import pandas as pd
 import pytest
 from helpers import write
+from hypothesis import given
+from hypothesis import strategies as st
 
 from jaxau import InputError
 from jaxau.io import contents, read_folds, read_tables
+from jaxau.io.files import csv_bytes
 from jaxau.io.sheet import read_sheet
 
 
@@ -114,3 +117,24 @@ def test_rows_that_only_look_like_trimmings_stay(tmp_path):
 @pytest.mark.parametrize("cell", ["1,200.5", "1.200,5", "1\N{NO-BREAK SPACE}200,5", "1'200.5", "\uff11200.5"])
 def test_grouping_that_can_mean_only_one_number(cell, tmp_path):
     assert read_sheet(write(tmp_path / "a.csv", f"time;x\n0;{cell}\n")).numbers("x").tolist() == [1200.5]
+
+
+def test_a_formulas_error_is_no_empty_cell(tmp_path):
+    pd.DataFrame({"start": [1, "#DIV/0!"], "end": [2, 3]}).to_excel(tmp_path / "a.xlsx", index=False)
+    with pytest.raises(InputError, match="line 3, column start: '#DIV/0!'"):
+        read_sheet(tmp_path / "a.xlsx").seconds("start")
+
+
+def test_a_cell_merged_downwards_is_in_each_of_its_rows(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"recording": list("abc"), "group": ["x", None, "y"]}).to_excel(book, index=False)
+        book.sheets["Sheet1"].merge_cells("B2:B3")
+    assert read_sheet(tmp_path / "a.xlsx").text("group").tolist() == ["x", "x", "y"]
+
+
+@given(st.lists(st.tuples(st.floats(), st.floats(width=32), st.integers(-9, 9), st.booleans(), st.text('a,"\n é'))))
+def test_tables_are_written_as_pandas_writes_them(rows):
+    table = pd.DataFrame(rows, columns=["x", "narrow", "n,", "flag", "text"]).astype({"narrow": "float32"})
+    table[["x", "narrow"]] += 0.0  # -0.0 may be written as 0.0
+    table = table.assign(kind=table.text.astype("category"))
+    assert csv_bytes(table).decode() == table.to_csv(index=False, lineterminator="\n")

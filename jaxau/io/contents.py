@@ -6,10 +6,10 @@ import gzip
 import io
 import zipfile
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import chardet
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from jaxau.data import InputError
 from jaxau.io.files import MOST_TABLE_BYTES, check_size
@@ -33,6 +33,8 @@ class Page(NamedTuple):
 
 def _typed(cell: object) -> str:
     """A workbook's cell as someone would type it, on one line."""
+    if isinstance(cell, CellError):
+        return cell.value
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
     if isinstance(cell, datetime.timedelta):
@@ -41,16 +43,25 @@ def _typed(cell: object) -> str:
     return " ".join(str(cell).splitlines())
 
 
+def _rows(sheet: CalamineSheet, merges: bool) -> list[list[Any]]:
+    """A sheet's cells. One that is merged downwards, such as a condition over its trials, is in each of its rows."""
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
+        for row in rows[top + 1 : bottom + 1] if rows and left == right and left < len(rows[0]) else ():
+            row[left] = rows[top][left]
+    return rows
+
+
 def _workbook(path: Path) -> list[Page]:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             check_size(path, sum(member.file_size for member in archive.infolist()), MOST_TABLE_BYTES)
-    found = []
+    found, merges = [], path.suffix.lower() != ".ods"  # calamine cannot tell the merged cells of those
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             for sheet in book.sheets_metadata:
                 if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet:
-                    rows = book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(skip_empty_area=False)
+                    rows = _rows(book.get_sheet_by_name(sheet.name, load_merged_cells=merges), merges)
                     text = io.StringIO()
                     csv.writer(text, delimiter="\t").writerows(map(_typed, row) for row in rows)
                     found.append(Page(text.getvalue().encode(), name=sheet.name))

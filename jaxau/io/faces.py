@@ -5,7 +5,6 @@ from pathlib import PureWindowsPath
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
 
 from jaxau.data import InputError
 from jaxau.io import timing
@@ -56,6 +55,8 @@ def _follow(box: np.ndarray, slot: np.ndarray) -> np.ndarray:
     track, last = np.zeros(len(box), int), np.zeros((0, 3))
     if (np.diff(slot) > 0).all() and (np.linalg.norm(np.diff(box[:, :2], axis=0), axis=1) < box[:-1, 2]).all():
         return track
+    from scipy.optimize import linear_sum_assignment  # slow to load, and seldom needed
+
     order, counts = np.lexsort((box[:, 0], slot)), list[int]()
     for rows in np.split(order, np.flatnonzero(np.diff(slot[order])) + 1):
         distance = np.linalg.norm(box[rows, None, :2] - last[None, :, :2], axis=2) / last[None, :, 2]

@@ -1,5 +1,6 @@
 """Opening files within limits, and writing them whole or not at all."""
 
+import codecs
 import contextlib
 import functools
 import hashlib
@@ -11,12 +12,16 @@ import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, ParseError
 
-import pandas as pd
+import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 
 from jaxau.data import InputError
+
+if TYPE_CHECKING:  # the cache needs this file at every start, and pandas takes long to load
+    import pandas as pd
 
 PathLike = str | os.PathLike[str]
 
@@ -24,6 +29,7 @@ MOST_TABLE_BYTES = 4 * 2**30
 MOST_MARKUP_BYTES = 256 * 2**20
 MOST_XML_DEPTH = 64
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _NUMBER = re.compile(r"[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
@@ -103,24 +109,36 @@ def keep_earlier(path: Path) -> Path:
     return copy
 
 
-def _guarded(value: object) -> object:
-    is_formula = isinstance(value, str) and value.startswith(FORMULA_STARTS) and not _NUMBER.fullmatch(value)
-    return f"'{value}" if is_formula else value
+def _cell(value: object) -> str:
+    """A value as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe; a number never does."""
+    text = str(value)
+    if isinstance(value, str) and text.startswith(FORMULA_STARTS) and not _NUMBER.fullmatch(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def csv_bytes(table: pd.DataFrame, for_excel: bool = False) -> bytes:
-    """A table as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe; a number never does.
+def _cells(column: "pd.Series") -> list[str]:
+    """A column as CSV. Results repeat their values, so formatting each once is many times quicker than `to_csv`."""
+    is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
+    codes, values = column.factorize()
+    if is_plain:
+        texts = (
+            values.to_numpy().astype(str).tolist() if values.dtype == np.float32 else list(map(str, values.tolist()))
+        )
+    else:
+        texts = list(map(_cell, values))
+    return np.array([*texts, ""], object)[codes].tolist()
 
-    With `for_excel`, a table with accents gets the byte-order mark by which Excel knows UTF-8.
-    """
-    table = table.copy(deep=False)
-    for column in table:
-        if not pd.api.types.is_numeric_dtype(cells := table[column]):
-            changes = {value: safe for value in cells.unique() if (safe := _guarded(value)) is not value}
-            if changes:
-                table[column] = cells.astype(object).replace(changes)
-    text = table.rename(columns=_guarded).to_csv(index=False, lineterminator="\n")
-    return text.encode("utf-8-sig" if for_excel and not text.isascii() else "utf-8", errors="replace")
+
+def csv_bytes(table: "pd.DataFrame", for_excel: bool = False) -> bytes:
+    """A table as CSV. With `for_excel`, one with accents gets the byte-order mark by which Excel knows UTF-8."""
+    parts, size = [",".join(map(_cell, table.columns)).encode(errors="replace")], 2**21 // max(table.shape[1], 1)
+    for start in range(0, len(table), size):
+        columns = [_cells(column) for _, column in table.iloc[start : start + size].items()]
+        parts.append("\n".join(",".join(row) or '""' for row in zip(*columns)).encode(errors="replace"))
+    if for_excel and not all(map(bytes.isascii, parts)):
+        parts[0] = codecs.BOM_UTF8 + parts[0]
+    return b"\n".join([*parts, b""])
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:
@@ -129,6 +147,6 @@ def write_bytes(path: PathLike, content: bytes) -> None:
         partial.write_bytes(content)
 
 
-def write_csv(path: PathLike, table: pd.DataFrame) -> None:
+def write_csv(path: PathLike, table: "pd.DataFrame") -> None:
     """Write a table whole or not at all, with text kept as text."""
     write_bytes(path, csv_bytes(table))

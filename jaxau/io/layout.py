@@ -15,6 +15,8 @@ _KNOWN = re.compile(
     r"|(start|begin|end|stop)(_time|_frame)?(_s|_ms|_ss_msec)?"
 )
 _NUMERIC = re.compile(r"[-+]?[\d.,:]*\d[\d.,]*([eE][-+]?\d+)?")
+_NUMBERED = re.compile(r"\d[\d.:]*[,;\t] *-?\d")
+_ENOUGH_ROWS = 16  # that start with two numbers, under one that does not: no header is looked for after them
 _QUOTED = re.compile(r'"(?:[^"]++|"")*+" *')
 
 
@@ -31,6 +33,11 @@ def key(name: str) -> str:
 def is_known(name: str) -> bool:
     """Whether a column says which frame, time or recording a row is about."""
     return bool(_KNOWN.fullmatch(key(name)))
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell holds a number or a time, or is missing."""
+    return cell.lower() in MISSING or bool(_NUMERIC.fullmatch(cell))
 
 
 class Layout(NamedTuple):
@@ -65,7 +72,7 @@ def _split_by(lines: list[str], delimiter: str) -> Layout:
     numeric = [any(len(cell) < 40 and _NUMERIC.fullmatch(cell) for cell in row) for row in rows]
     words = [[cell for cell in row if len(cell) < 40 and cell[-1:] and cell[0] not in "-0123456789"] for row in rows]
     known = [
-        sum(bool(is_known(c) or (not has_number and split_au(c) and len(c) < 16)) for c in row)
+        sum(bool(is_known(c) or (not has_number and split_au(c) and len(c) < 16 and "\t" not in c)) for c in row)
         for row, has_number in zip(words, numeric)
     ]
     filled = [i for i, row in enumerate(rows) if any(row[1:]) or (any(row) and row[0][0] != "#")] or [0]
@@ -80,12 +87,16 @@ def _split_by(lines: list[str], delimiter: str) -> Layout:
 def find_layout(file: TextIO) -> Layout | None:
     """The likeliest reading of a text's first lines; None if they are empty."""
     lines: list[str] = []
-    size = 0
-    while len(lines) < _HEAD_LINES and (size < _HEAD_CHARACTERS or len(lines) < 8):
+    size = numeric = 0
+    while (
+        len(lines) < _HEAD_LINES
+        and not _ENOUGH_ROWS <= numeric < len(lines)
+        and (size < _HEAD_CHARACTERS or len(lines) < 8)
+    ):
         if not (line := file.readline(_MOST_LINE)):
             break
         lines.append(line)
-        size += len(line)
+        size, numeric = size + len(line), numeric + 1 if _NUMBERED.match(line) else 0
     if not any(line.strip(",;\t\n ") for line in lines):
         return None
     used = [delimiter for delimiter in ",;\t|" if delimiter == "," or any(delimiter in line for line in lines)]

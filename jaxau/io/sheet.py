@@ -1,11 +1,12 @@
 """The one table reader: CSV, TSV or Excel, as people save and type them."""
 
+import contextlib
 import dataclasses
 import gzip
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NoReturn, TextIO
 
@@ -195,6 +196,20 @@ def _without_trimmings(cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:
     return cells
 
 
+@contextlib.contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (UnicodeError, pd.errors.ParserError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise InputError(f"{path} cannot be read as a table ({str(error).strip()}). Save it again.") from error
+
+
+def read_layout(path: PathLike, needs: Collection[str] = ()) -> Layout:
+    """A table's header and first rows."""
+    with _readable(path := existing(path, MOST_TABLE_BYTES)):
+        return _choose(path, needs)[1]
+
+
 def read_sheet(
     path: PathLike,
     *,
@@ -213,7 +228,7 @@ def read_sheet(
         needs: Keys of the columns that mark the right sheet of a workbook.
     """
     path = existing(path, MOST_TABLE_BYTES)
-    try:
+    with _readable(path):
         page, layout = _choose(path, needs)
         delimiter, rows, at = layout[:3]
         width = max(map(len, rows[at:])) + 1
@@ -225,8 +240,6 @@ def read_sheet(
         keep = [i for i, name in enumerate(names) if name and name in chosen]
         beyond = range(max((i for i, name in enumerate(names) if name), default=-1) + 1, width)
         cells = _body(_below(page, start, layout), delimiter, width, sorted({0, *keep, *beyond}), text)
-    except (UnicodeError, pd.errors.ParserError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise InputError(f"{path} cannot be read as a table ({str(error).strip()}). Save it again.") from error
     cells.index += start + 1
     cells = _without_trimmings(cells, names)
     extra = cells[list(beyond)].notna().any(axis=1)

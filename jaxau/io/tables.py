@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.ndimage import binary_dilation
 
 from jaxau.data import InputError, Recording, split_au
 from jaxau.io import faces, timing, tools, traces
@@ -85,7 +84,8 @@ def _tables(
         recording = Recording.of(features, name=own, time=line.time, frame=line.frame, columns=list(columns))
         if tool.smear:
             failed = np.isin(np.arange(len(recording)), line.slot[~seen]) & ~recording.face
-            recording = recording.replace(evidence=recording.face & ~binary_dilation(failed, iterations=tool.smear))
+            near = np.convolve(failed, np.ones(2 * tool.smear + 1))[tool.smear : -tool.smear] > 0
+            recording = recording.replace(evidence=recording.face & ~near)
         from_one = tool.first_frame is None and line.first == 1
         yield Table(recording, tool.name, from_one, number is not None, *traces.thresholds(tool, recording.features))
 
