@@ -1,19 +1,20 @@
 """The files that `predict` and `evaluate` write."""
 
 from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from jaxau import plot
-from jaxau.evaluation import Result
 from jaxau.io.files import PathLike, csv_bytes
 from jaxau.io.folder import OutputFolder
-from jaxau.plot.files import png
-from jaxau.plot.models import model_figures
-from jaxau.plot.style import Figure
 from jaxau.results.run import write_predictions
+from jaxau.results.study import Summary, summarise
 
-__all__ = ["evaluation_folder", "write_evaluation", "write_predictions", "write_scores"]
+if TYPE_CHECKING:  # JAX and matplotlib load only when they are needed
+    from jaxau.evaluation import Result
+    from jaxau.plot.style import Figure
+
+__all__ = ["Summary", "evaluation_folder", "summarise", "write_evaluation", "write_predictions", "write_scores"]
 
 
 def evaluation_folder(out: PathLike) -> OutputFolder:
@@ -25,16 +26,21 @@ def evaluation_folder(out: PathLike) -> OutputFolder:
 
 
 def write_scores(
-    out: PathLike, tables: Mapping[str, pd.DataFrame], figures: Mapping[str, Callable[[], Figure]]
+    out: PathLike, tables: Mapping[str, pd.DataFrame], figures: Mapping[str, Callable[[], "Figure"]]
 ) -> None:
     """Write NAME.csv and NAME.png for each, in place of all that an earlier evaluation left in the folder."""
+    from jaxau.plot.files import png
+
     files = {f"{name}.csv": csv_bytes(table.round(4)) for name, table in tables.items()}
     files |= {f"{name}.png": png(figure) for name, figure in figures.items()}
     OutputFolder(out).replace_all(files, "evaluation")
 
 
-def write_evaluation(result: Result, out: PathLike, curve: pd.DataFrame | None = None) -> None:
+def write_evaluation(result: "Result", out: PathLike, curve: pd.DataFrame | None = None) -> None:
     """Write an evaluation's tables and figures, and a learning curve if there is one."""
+    from jaxau import plot
+    from jaxau.plot.models import model_figures
+
     tables = {"predictions": result.predictions, "scores": result.scores, "intervals": result.intervals}
     figures: dict[str, Callable[[], Figure]] = {}
     if len(result.configs) > 1:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import portrait, trace, traces, write, write_tables
+from PIL import Image
 from studies import au_table
 
 import jaxau
@@ -182,3 +183,16 @@ def test_a_subjects_tables_share_a_neutral_whatever_their_names_but_two_faces_do
     both = pd.concat([rest.assign(face_id=0), held.assign(face_id=1)])
     with pytest.warns(UserWarning, match="several faces"):
         assert levels(write(tmp_path / "both.csv", both.to_csv(index=False))) == [0, 0]
+
+
+def test_photos_make_one_table(cli, tmp_path):
+    for name, image in {"album/a.png": portrait(256), "album/b.png": portrait(256) * 0, "a.png": portrait(256)}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.fromarray(image).save(tmp_path / name)
+    assert cli("predict", tmp_path / "album", "--out", tmp_path / "out") is None
+    photos = pd.read_csv(tmp_path / "out" / "photos.csv")
+    assert photos.photo.tolist() == ["a.png", "b.png"] and photos.AU12_intensity.notna().tolist() == [True, False]
+    assert cli("predict", write(tmp_path / "m.csv", "recording,age\na.png,30\n"), "--out", tmp_path / "out") is None
+    photos = pd.read_csv(tmp_path / "out" / "photos.csv", dtype=str, keep_default_na=False)
+    assert photos[["source", "age"]].to_numpy().tolist() == [["../a.png", "30"], ["../album", ""], ["../album", ""]]
+    assert sorted(file.name for file in (tmp_path / "out").glob("[!.]*")) == ["photos.csv", "run.json"]

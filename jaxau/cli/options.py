@@ -23,12 +23,13 @@ Paper = Annotated[
 Fps = Annotated[float | None, Option(help="Frames a second, for recordings with no times.")]
 Seed = Annotated[int, Option(help="Seed of the random key.")]
 Out = Annotated[Path, Option(help="The folder to write to.")]
-METHODS_HELP = (
-    " ".join(f"For {task}: {', '.join(names)}." for task, names in jaxau.METHODS.items()) + " The first is the default."
+METHODS_HELP = (  # written out, as listing `jaxau.METHODS` would load JAX for --help
+    "For phase: lap-kcorf, kcorf, lap-corf, corf, crf, svm-hmm. For intensity: hpls, pls, rbf-pls, adasvr, lap-kcorf. "
+    "The first is the default."
 )
 
 
-def read_study(manifest: Path, fps: float | None) -> list[jaxau.io.Source]:
+def read_study(manifest: Path, fps: float | None) -> "list[jaxau.io.Source]":
     return [source.replace(fps=source.fps or fps) for source in jaxau.io.read_manifest(manifest)]
 
 

@@ -15,7 +15,7 @@ from jaxau.data import InputError, Recording
 from jaxau.face import Track, track
 from jaxau.features import geometry
 from jaxau.features.align import align
-from jaxau.features.recipes import LBP, Gabor, Geometry, Muscles, Recipe, Table, Traces
+from jaxau.features.recipes import LBP, Gabor, Geometry, Recipe, Table, Traces
 from jaxau.io import cache
 from jaxau.io.landmarks import Landmarks, read_landmarks
 from jaxau.io.manifest import Source

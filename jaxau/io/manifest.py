@@ -12,15 +12,17 @@ from typing import Any, Literal
 import numpy as np
 
 from jaxau.data import InputError, Recording, au_name
+from jaxau.io import clock
 from jaxau.io.files import PathLike, existing
 from jaxau.io.intervals import Coding
 from jaxau.io.labels import FrameLabels
 from jaxau.io.landmarks import Landmarks
 from jaxau.io.sheet import MISSING, Sheet, key, read_sheet
 from jaxau.io.tables import Table, is_table, read_tables, stem
-from jaxau.io.video import Picture, in_span, no_frames, read_pictures
+from jaxau.io.video import Picture, in_span, is_video, no_frames, read_pictures
 
 Neutral = Path | tuple[float, float]
+FRAMES = ".frames.csv"
 FIELDS = {
     "path": ("recording",),
     "subject": ("subject",),
@@ -110,6 +112,11 @@ class Source:
         trial = {"trial_start": self.start, "trial_end": self.end}
         return {**{name: second for name, second in trial.items() if second is not None}, **self.columns}
 
+    @property
+    def is_photos(self) -> bool:
+        """Whether it is images with no frame rate, and so unrelated stills."""
+        return not (self.is_table or is_video(self.path) or self.fps)
+
     def pictures(self) -> Generator[Picture, None, None]:
         """The source's frames, upright, from its start to its end."""
         return read_pictures(self.path, self.rotate, self.start, self.end, self.fps)
@@ -188,6 +195,19 @@ def parse_neutral(text: str, folder: Path = Path()) -> Neutral:
     return float(match[1].replace(",", ".")), float(match[2].replace(",", "."))
 
 
+def parse_time(text: str) -> float | None:
+    """Seconds, from a number or a clock time.
+
+    >>> parse_time("1,5 s"), parse_time("01:02.5"), parse_time("")
+    (1.5, 62.5, None)
+    """
+    text = text.strip().removesuffix("s").strip().replace(",", ".")
+    second = float(text) if re.fullmatch(r"-?\d*\.?\d+", text) else float(clock.seconds(np.array([text]))[0][0])
+    if text and np.isnan(second):
+        raise InputError(f"{text!r} is not a time. Write seconds, or hh:mm:ss.sss.")
+    return second if text else None
+
+
 def parse_face(text: str) -> int | Literal["all"] | None:
     """A face's number, or all.
 
@@ -207,27 +227,25 @@ def _path(text: str, folder: Path) -> Path:
     return next(filter(os.path.exists, paths), paths[0])
 
 
-def _files(sheet: Sheet, column: str | None) -> list[Path | None]:
+def _files(sheet: Sheet, column: str, must_exist: bool) -> list[Path | None]:
     files = [_path(cell, sheet.path.parent) if cell else None for cell in sheet.text(column)]
-    absent = np.array([file is not None and not os.path.exists(file) for file in files])
-    sheet.check(absent, column or "", f"does not exist. Paths are absolute or relative to {sheet.path.parent}.")
+    absent = np.array([must_exist and file is not None and not os.path.exists(file) for file in files])
+    sheet.check(absent, column, f"does not exist. Paths are absolute or relative to {sheet.path.parent}.")
     return files
 
 
-def _settings(sheet: Sheet, named: Mapping[str, str | None]) -> dict[str, list[Any]]:
+def _settings(sheet: Sheet, named: Mapping[str, str | None], files: Collection[str]) -> dict[str, list[Any]]:
     """Each row's value of each field of `Source` that has a column; None where the cell is empty."""
     fields: dict[str, list[Any]] = {}
     for field, column in named.items():
-        if column is None:
+        if column is None or (field == "neutral" and field not in files):
             continue
-        if field in ("path", "labels", "landmarks"):
-            fields[field] = _files(sheet, column)
+        if field in ("path", "labels", "landmarks", "frames"):
+            fields[field] = _files(sheet, column, field in files)
         elif field in ("fps", "rotate", "start", "end"):
             numbers = sheet.seconds(column) if field in ("start", "end") else sheet.numbers(column)
             numbers = numbers / 1000 if key(column).endswith("_ms") else numbers
             fields[field] = [None if np.isnan(v) else int(v) if field == "rotate" else v for v in numbers.tolist()]
-        elif field == "frames":
-            fields[field] = [_path(cell, sheet.path.parent) if cell else None for cell in sheet.text(column)]
         elif field in ("subject", "input"):
             fields[field] = [cell or None for cell in sheet.text(column)]
         else:
@@ -242,10 +260,15 @@ def _settings(sheet: Sheet, named: Mapping[str, str | None]) -> dict[str, list[A
     return fields
 
 
-def read_manifest(path: PathLike, needs: Collection[str] = ("subject", "labels")) -> list[Source]:
+def read_manifest(
+    path: PathLike,
+    needs: Collection[str] = ("subject", "labels"),
+    files: Collection[str] = ("path", "labels", "landmarks", "neutral"),
+) -> list[Source]:
     """Read a table with a row for each recording or trial. It must have `recording` and the columns in `needs`.
 
     The columns in `FIELDS` set those fields of a `Source`, and all others are kept as its `columns`.
+    `files` are the fields whose files the caller needs.
     """
     sheet = read_sheet(path, text=True, needs=("recording", "subject", "labels"))
     if not len(sheet):
@@ -256,13 +279,16 @@ def read_manifest(path: PathLike, needs: Collection[str] = ("subject", "labels")
     }
     for column in filter(None, (named["path"], named["subject"])):
         sheet.check(sheet.text(column) == "", column, "is empty. Fill it in.")
-    fields = _settings(sheet, named)
+    fields = _settings(sheet, named, files)
     others = {column: sheet.text(column) for column in sheet.columns if column not in named.values()}
     sources, seen = [], dict[tuple[object, ...], int]()
     for row in range(len(sheet)):
         given = {field: values[row] for field, values in fields.items() if values[row] is not None}
         source = Source(**given, columns={column: cells[row] for column, cells in others.items()})
-        first = seen.setdefault((source.path.stat().st_dev, source.path.stat().st_ino, source.input, source.part), row)
+        if source.frames and source.frames.name.endswith(FRAMES):  # the name that its results have
+            source = source.replace(name=source.frames.name.removesuffix(FRAMES))
+        file = source.path.stat()[1:3] if source.path.exists() else source.path  # its inode and device
+        first = seen.setdefault((file, source.input, source.part), row)
         if first != row:
             problem = f"is also on line {sheet.cells.index[first]}. List a recording once, or give each trial's start."
             sheet.fail(row, sheet.require("recording"), problem)

@@ -23,6 +23,10 @@ from jaxau.io.picture import Picture, View, of_frame
 from jaxau.io.truncation import is_cut_short
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".asf", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts"),
+    *(".mod", ".vob", ".mxf", ".dv", ".flv", ".3gp", ".ogv", ".y4m"),
+)  # by which videos are found in a folder; one that is named may have any
 MOST_PIXELS = 80_000_000
 _LAST_PACKETS = 24  # damage with no more than these after it is at the end: decoders report it up to 16 late
 _ONE_FRAME_A_PACKET = {"mov", "matroska"}, {"h264", "hevc", "vp9", "av1", "prores", "mjpeg", "ffv1"}

@@ -12,26 +12,30 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from jaxau.io.elan import eaf_bytes
+from jaxau.behaviours import SIDES
+from jaxau.io.coding.study import with_labels
+from jaxau.io.elan import eaf_bytes, people_eaf_bytes
 from jaxau.io.files import csv_bytes, safe_name
 from jaxau.io.folder import OutputFolder
-from jaxau.io.manifest import Source
+from jaxau.io.manifest import FRAMES, Source
 from jaxau.io.tables import stem
 from jaxau.io.video import is_video
+from jaxau.results import pairs, report_pictures
 from jaxau.results.analysis import Analysis
+from jaxau.results.events import frame_edges
 from jaxau.results.review import write_review
 from jaxau.results.run_records import Record, Row, relative
 from jaxau.results.study_columns import with_columns
+from jaxau.results.study_measures import frames_of
 from jaxau.results.timeline import timeline_png
 
-_FRAMES = ".frames.csv"
 _MEDIA = (".mp4", ".mov", ".avi", ".mpg")
 
 
-def _split_face(analysis: Analysis, several: bool) -> tuple[str, int | None]:
-    """An analysis's name without the .faceN that tells it from others of its source, and that N."""
-    match = re.fullmatch(r"(.*)\.face(\d+)", name := analysis.recording.name)
-    return (match[1], int(match[2])) if match and (several or name != analysis.source.name) else (name, None)
+def _face_number(analysis: Analysis) -> int | None:
+    """The N of NAME.faceN, where a source gave an analysis for each face."""
+    match = re.fullmatch(re.escape(analysis.source.name) + r"\.face(\d+)", analysis.recording.name)
+    return int(match[1]) if match else None
 
 
 def _spellings(source: Source) -> Iterator[str]:
@@ -44,25 +48,14 @@ def _spellings(source: Source) -> Iterator[str]:
     yield from (f"{longer}_{number}" for number in itertools.count(2))
 
 
-def _free_names(folder: OutputFolder, analyses: Sequence[Analysis], owners: set[str]) -> tuple[str, list[str]]:
-    """A name for the source and one for each analysis, which only these owners' files have."""
-    source = analyses[0].source
-    parts = [_split_face(analysis, len(analyses) > 1) for analysis in analyses]
+def _free_name(folder: OutputFolder, source: Source, endings: Sequence[str], owners: set[str]) -> str:
+    """A name for the source that, with these endings, only these owners' files have."""
 
-    def names(base: str) -> list[str]:
-        prefix = base.removesuffix(source.name)
-        return [
-            safe_name(base if name in (source.name, stem(source.path)) else prefix + name)
-            + ("" if face is None else f".face{face}")
-            for name, face in parts
-        ]
-
-    def is_free(base: str) -> bool:
-        files = [f"{safe_name(base)}.eaf", *(name + _FRAMES for name in names(base))]
+    def is_free(name: str) -> bool:
+        files = [f"{name}.eaf", *(name + ending + FRAMES for ending in endings)]
         return all(folder.owner(file) in {None, *owners} and not folder.has_other_case(file) for file in files)
 
-    base = next(filter(is_free, _spellings(source)))
-    return safe_name(base), names(base)
+    return next(filter(is_free, map(safe_name, _spellings(source))))
 
 
 def _media(source: Source) -> Path | None:
@@ -74,7 +67,13 @@ def _media(source: Source) -> Path | None:
 
 
 def _labels(analysis: Analysis) -> dict[str, np.ndarray]:
-    return {f"{au}_{task}": found.values for (au, task), found in analysis.predictions.items()}
+    """The label columns for ELAN, with the side of each one-sided event."""
+    labels = {f"{au}_{task}": found.values for (au, task), found in analysis.predictions.items()}
+    events, time = analysis.events, np.asarray(analysis.recording.time)
+    for event in events[events.side.isin(SIDES[1:])].itertuples():
+        sides = labels.setdefault(f"{event.au}_side", np.full(len(time), np.nan))
+        sides[frames_of(time, event.start, event.end)] = SIDES.index(event.side)
+    return labels
 
 
 def _labels_hash(analyses: Sequence[Analysis]) -> str:
@@ -105,7 +104,7 @@ def _manifest_row(source: Source, folder: Path, name: str, face: int | None, lab
         "recording": source.path,
         "subject": f"{source.subject}.face{face}" if source.subject and face is not None else subject,
         "labels": labels,
-        "frames_file": name + _FRAMES,
+        "frames_file": name + FRAMES,
         "face": source.face if face is None and source.face != "all" else face,
         "neutral": "{:f}-{:f}".format(*source.neutral) if isinstance(source.neutral, tuple) else source.neutral,
         "landmarks": source.landmarks if isinstance(source.landmarks, Path) else None,
@@ -116,57 +115,118 @@ def _manifest_row(source: Source, folder: Path, name: str, face: int | None, lab
     return row | {column: value for column, value in source.columns.items() if column not in row}
 
 
-def _person(analysis: Analysis, row: Row) -> Row:
+def _person(analysis: Analysis, events: pd.DataFrame, row: Row) -> Row:
     """What the tables and the report need of one analysis."""
-    source, recording = analysis.source, analysis.recording
-    subject = {"subject": row["subject"]}
-    carried = subject if source.subject else {}
+    source, recording, at = analysis.source, analysis.recording, analysis.rest_frame
+    time = recording.time
     return {
         "name": recording.name,
         "manifest": row,
-        "events": _rows(with_columns(analysis.events, carried | source.carried)),
-        "event_columns": list(with_columns(analysis.events[:0], carried | source.carried)),
-        "summary": _rows(with_columns(analysis.summary, subject | source.carried)),
+        "has_subject": bool(source.subject),
+        "from_table": source.is_table,
+        "frames": len(recording),
+        "span": None if time is None else frame_edges(time)[[0, -1]].tolist(),
         "face_share": float(recording.face.mean()),
         "doubt": _doubt(analysis),
+        "rest": {
+            "frame": None if at is None else int(recording.frame[at]),
+            "time": None if at is None or time is None else round(float(time[at]), 3),
+            "levels": {au: round(float(v), 4) for au, v in analysis.rest.items() if np.isfinite(v)},
+        },
+        "event_columns": list(events),
+        "events": _rows(events),
+        "summary": _rows(with_columns(analysis.summary, {"subject": row["subject"]} | source.carried)),
     }
 
 
+def _pairs(analyses: Sequence[Analysis]) -> list[Row]:
+    timed = {a.recording.name: (a, time) for a in analyses if (time := a.recording.time) is not None}
+    seen = {
+        name: {au: pairs.observed(p.values, time) for (au, task), p in a.predictions.items() if task == "phase"}
+        for name, (a, time) in timed.items()
+    }
+    table = pairs.pair_table({name: a.events for name, (a, _) in timed.items()}, seen)
+    return _rows(with_columns(table, analyses[0].source.carried))
+
+
+def _coding(analysis: Analysis, face: int | None) -> Mapping[str, np.ndarray] | None:
+    """The labels that the manifest gives for this person, to show beside the predictions."""
+    source = analysis.source if face is None else analysis.source.replace(face=face)
+    if source.labels is None or (isinstance(source.labels, Path) and not source.labels.exists()):
+        return None
+    return with_labels([source], [analysis.recording])[0].labels
+
+
+def _render(
+    folder: OutputFolder, analyses: Sequence[Analysis], faces: Sequence[int | None], record: Record
+) -> tuple[dict[str, bytes | Path], Record]:
+    """The files of a source but its review videos, and its record filled in."""
+    source, time, people = analyses[0].source, analyses[0].recording.time, []
+    files, hashes, together = dict[str, bytes | Path](), dict[str, str](), source.face == "all" and None not in faces
+    for analysis, face in zip(analyses, faces):
+        name = analysis.recording.name
+        labels = name + FRAMES if time is None else f"{record.name if together else name}.eaf"
+        before_zero = time is not None and time[0] < 0  # ELAN has no such times
+        row = _manifest_row(source, folder.path, name, face, name + FRAMES if before_zero else labels)
+        carried = ({"subject": row["subject"]} if source.subject else {}) | source.carried
+        people.append(_person(analysis, with_columns(analysis.events, carried), row))
+        files[name + FRAMES] = frames = csv_bytes(with_columns(analysis.frames, carried))
+        hashes[name + FRAMES] = hashlib.sha256(frames).hexdigest()
+        files[f"{name}.png"] = timeline_png(analysis)
+        if time is not None and not together:
+            files[labels] = eaf_bytes(_labels(analysis), time, folder.path, _media(source))
+            hashes[labels] = _labels_hash([analysis])
+    if time is not None and together:
+        tiers = {f"face{face}": _labels(analysis) for analysis, face in zip(analyses, faces)}
+        files[labels] = people_eaf_bytes(tiers, time, folder.path, _media(source))
+        hashes[labels] = _labels_hash(analyses)
+    if together and not source.is_table and (picture := report_pictures.who_is_who(analyses, faces)):
+        files[f"{record.name}.faces.png"] = picture
+    if record.run["thumbnails"] and not source.is_table:
+        strips = report_pictures.thumbnails(analyses, [person["events"] for person in people])
+        files[record.pictures_file] = json.dumps(strips).encode()
+    both = _pairs(analyses) if len(analyses) > 1 else []
+    return files, dataclasses.replace(
+        record, files=dict.fromkeys(files, "") | hashes, people=people, pairs=both, photos=[]
+    )
+
+
 def write_results(
-    folder: OutputFolder, analyses: Sequence[Analysis], record: Record, replaced: Sequence[Record], review: bool
+    folder: OutputFolder, analyses: Sequence[Analysis], record: Record, replaced: Sequence[Record]
 ) -> list[Analysis]:
     """Write all files of one source's analyses, with their record, and delete the files of the `replaced` records.
 
     Gives the analyses under the names that their files have.
     """
     source, owners = analyses[0].source, {record.id, *(old.id for old in replaced)}
-    faces = [_split_face(analysis, len(analyses) > 1)[1] for analysis in analyses]
-    while True:  # drawing takes long, so it is done unlocked, and again if another run takes the names meanwhile
+    faces = list(map(_face_number, analyses))
+    endings = ["" if face is None else f".face{face}" for face in faces]
+    while True:  # drawing takes long, so it is done unlocked, and again if another run takes the name meanwhile
         with folder.locked():
-            base, names = chosen = _free_names(folder, analyses, owners)
-        named = [dataclasses.replace(a, recording=a.recording.replace(name=n)) for a, n in zip(analyses, names)]
-        files: dict[str, bytes | Path] = {}
-        hashes, people = dict[str, str](), []
+            name = _free_name(folder, source, endings, owners)
+        named = [
+            dataclasses.replace(analysis, recording=analysis.recording.replace(name=name + ending))
+            for analysis, ending in zip(analyses, endings)
+        ]
+        files, new = _render(folder, named, faces, dataclasses.replace(record, name=name))
         with contextlib.ExitStack() as scratch:
-            for analysis, name, face in zip(named, names, faces):
-                labels = name + _FRAMES
-                if (time := analysis.recording.time) is not None:
-                    labels = f"{name}.eaf"
-                    files[labels] = eaf_bytes(_labels(analysis), time, folder.path, _media(source))
-                    hashes[labels] = _labels_hash([analysis])
-                people.append(_person(analysis, row := _manifest_row(source, folder.path, name, face, labels)))
-                carried = ({"subject": row["subject"]} if source.subject else {}) | source.carried
-                files[name + _FRAMES] = frames = csv_bytes(with_columns(analysis.frames, carried))
-                hashes[name + _FRAMES] = hashlib.sha256(frames).hexdigest()
-                files[f"{name}.png"] = timeline_png(analysis)
-                if review and not source.is_table:
-                    files[f"{name}.review.mp4"] = video = scratch.enter_context(folder.scratch())
-                    write_review(video, analysis)
-            new = dataclasses.replace(record, name=base, files=dict.fromkeys(files, "") | hashes, people=people)
+            for analysis, face in zip(named, faces) if record.run["review"] and not source.is_table else ():
+                file, video = f"{analysis.recording.name}.review.mp4", scratch.enter_context(folder.scratch())
+                files[file], new.files[file] = video, ""
+                write_review(video, analysis, _coding(analysis, face))
             with folder.locked():
-                if _free_names(folder, analyses, owners) == chosen:
+                if _free_name(folder, source, endings, owners) == name:
                     _commit(folder, files, new, replaced)
                     return named
+
+
+def write_photos(
+    folder: OutputFolder, table: pd.DataFrame, source: Source, record: Record, replaced: Sequence[Record]
+) -> None:
+    """Record one source's rows of `photos.csv`."""
+    new = dataclasses.replace(record, files={}, people=[], pairs=[], photos=_rows(with_columns(table, source.carried)))
+    with folder.locked():
+        _commit(folder, {}, new, replaced)
 
 
 def _commit(

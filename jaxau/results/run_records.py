@@ -10,7 +10,7 @@ from typing import Any
 from jaxau.data import InputError
 from jaxau.io.files import digest
 from jaxau.io.folder import STATE, OutputFolder, tag
-from jaxau.io.manifest import Source
+from jaxau.io.manifest import Source, Study
 from jaxau.io.video import image_files
 
 Row = dict[str, Any]
@@ -24,13 +24,21 @@ class Record:
     origin: Row  # see `origin`
     name: str
     settings: str = ""  # a hash of all that its results depend on
+    reviewed: str = ""  # a hash of the labels that its review video shows
     files: dict[str, str] = dataclasses.field(default_factory=dict)  # for an ELAN file, a hash of its labels
     people: list[Row] = dataclasses.field(default_factory=list)  # one for each `NAME.frames.csv`
+    notes: list[str] = dataclasses.field(default_factory=list)  # warnings about it
+    pairs: list[Row] = dataclasses.field(default_factory=list)
+    photos: list[Row] = dataclasses.field(default_factory=list)
     run: Row = dataclasses.field(default_factory=dict)
 
     @property
     def file(self) -> str:
         return f"{STATE}/{self.id}.json"
+
+    @property
+    def pictures_file(self) -> str:
+        return f"{STATE}/{self.id}.thumbnails"
 
     def encoded(self) -> bytes:
         return json.dumps(vars(self)).encode()
@@ -88,7 +96,7 @@ class Records:
         files = [file for file in os.scandir(self.folder.path / STATE) if file.name.endswith(".json")]
         return [record for f in files if (record := self._load(f.path, f.inode(), f.stat().st_mtime_ns))]
 
-    def match(self, sources: list[Source]) -> list[tuple[Record, list[Record]]]:
+    def match(self, sources: Study) -> list[tuple[Record, list[Record]]]:
         """Each source's record, empty if it has none yet, and the records of its other faces."""
         with self.folder.locked():
             records = self.all()
