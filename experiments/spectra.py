@@ -5,7 +5,6 @@ python experiments/spectra.py DATA
 
 import datasets
 import jax
-import numpy as np
 
 import jaxau
 
@@ -21,10 +20,9 @@ CONFIGS = {
 def main():
     print("| Target | " + " | ".join(CONFIGS) + " |\n" + "|---" * (len(CONFIGS) + 1) + "|")
     for name, x, y, train in datasets.spectra(datasets.parser(__doc__).parse_args().data):
-        x = ((x - x[train].mean(0)) / x[train].std(0)).astype(np.float32)
-        fold = np.random.default_rng(0).permutation(train.sum()) % 5
-        fitted = (config.regress(jax.random.key(0), x[train], y[train], fold)[0] for config in CONFIGS.values())
-        scores = (jaxau.evaluation.metrics.pcc(y[~train], model.finish(model.encode(x[~train]))) for model in fitted)
+        batch = jaxau.pack(x[:, None], y[:, None])  # each spectrum is a sequence of one frame
+        fitted = (jaxau.hpls.fit(jax.random.key(0), config, batch, train=train)[0] for config in CONFIGS.values())
+        scores = (jaxau.evaluation.metrics.pcc(y[~train], jaxau.hpls.predict(model, x[~train])) for model in fitted)
         print(f"| {name} | " + " | ".join(f"{score:.3f}" for score in scores) + " |", flush=True)
 
 

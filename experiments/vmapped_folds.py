@@ -13,32 +13,22 @@ import jaxau
 from jaxau import kcorf
 
 
-def stack(trees):
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
-
-
 def cross_validate(config, data, au, folds=5):
     """Macro F1 of the pooled test frames."""
-    trials = jaxau.evaluation.trials(jax.random.key(0), data, "phase", au, folds)
-    training = [kcorf.plan(config, trial.job) for trial in trials]
-    testing = [kcorf.plan(config, trial.job._replace(data=trial.test, validation=None)) for trial in trials]
-    problems, tests = (
-        stack([plan.problem(*kcorf.common_shape(plans)) for plan in plans]) for plans in (training, testing)
-    )
-    promises = kcorf.promises(training)
+    subjects, fold_of = [r.subject for r in data], jaxau.evaluation.assign_folds(data, au, "phase", folds)
+    batch = jaxau.pack([r.features for r in data], [r.target(au, "phase") for r in data], groups=subjects)
+    own = np.array([fold_of[subject] for subject in subjects])
 
-    def fold(problem, frames):
-        weights, _ = kcorf.solve(config, problem, promises)
-        return kcorf.infer(config, weights, kcorf.encode(weights.encoder, frames.features), frames.link, frames.people)[
-            0
-        ]
+    def fold(batch, train):
+        model, _ = kcorf.fit(jax.random.key(0), config, batch, train=train)
+        return kcorf.decode(model, batch)
 
-    program, start = jax.jit(jax.vmap(fold)), time.perf_counter()
-    compiled = program.lower(problems, tests.frames).compile()
+    masks, start = own != np.arange(folds)[:, None], time.perf_counter()
+    compiled = jax.jit(jax.vmap(fold, (None, 0))).lower(batch, masks).compile()
     ready = time.perf_counter()
-    predicted = compiled(problems, tests.frames).block_until_ready()
+    states = compiled(batch, masks).block_until_ready()
     print(f"compiled in {ready - start:.1f} s, ran in {time.perf_counter() - ready:.1f} s")
-    return float(kcorf.macro_f1(tests.labels.ravel(), predicted.ravel(), 4))
+    return float(kcorf.macro_f1(batch.labels.ravel(), states[own, np.arange(len(own))].ravel(), 4))
 
 
 def main():

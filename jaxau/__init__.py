@@ -7,12 +7,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxau import core, evaluation, face, features, io, synthetic
+    from jaxau import core, evaluation, face, features, hpls, io, kcorf, synthetic
+    from jaxau.baselines import adasvr, pls, rbf_pls, svm_hmm
+    from jaxau.batch import Batch, pack
     from jaxau.data import PHASES, Dataset, InputError, Recording
-    from jaxau.evaluation import Result, cross_dataset, cross_validate, learning_curve, train
-    from jaxau.models import adasvr, hpls, pls, rbf_pls
-    from jaxau.models import corf as kcorf
-    from jaxau.models import hybrid as svm_hmm
+    from jaxau.evaluation import Result, agree, cross_dataset, cross_validate, learning_curve, score_model, train
     from jaxau.pretrained import builtin
     from jaxau.results import events
     from jaxau.results.analysis import Analysis
@@ -27,6 +26,7 @@ __all__ = [
     "METHODS",
     "PHASES",
     "Analysis",
+    "Batch",
     "Dataset",
     "InputError",
     "Job",
@@ -36,6 +36,7 @@ __all__ = [
     "Recording",
     "Result",
     "adasvr",
+    "agree",
     "analyse",
     "analyse_photos",
     "builtin",
@@ -52,26 +53,28 @@ __all__ = [
     "learning_curve",
     "load",
     "method",
+    "pack",
     "pls",
     "rbf_pls",
     "save",
+    "score_model",
     "svm_hmm",
     "synthetic",
     "train",
 ]
-_MODULES = {name: name for name in ("core", "evaluation", "face", "features", "io", "plot", "report", "synthetic")} | {
-    "adasvr": "models.adasvr",
+_OWN = ("core", "evaluation", "face", "features", "hpls", "io", "kcorf", "plot", "report", "synthetic")
+_MODULES = {name: name for name in _OWN} | {
+    "adasvr": "baselines.adasvr",
     "builtin": "pretrained.builtin",
     "events": "results.events",
-    "hpls": "models.hpls",
-    "kcorf": "models.corf",
-    "pls": "models.pls",
-    "rbf_pls": "models.rbf_pls",
-    "svm_hmm": "models.hybrid",
+    "pls": "baselines.pls",
+    "rbf_pls": "baselines.rbf_pls",
+    "svm_hmm": "baselines.svm_hmm",
 }
 _MEMBERS = {
+    "batch": ("Batch", "pack"),
     "data": ("PHASES", "Dataset", "InputError", "Recording"),
-    "evaluation": ("Result", "cross_dataset", "cross_validate", "learning_curve", "train"),
+    "evaluation": ("Result", "agree", "score_model", "cross_dataset", "cross_validate", "learning_curve", "train"),
     "results.analysis": ("Analysis",),
     "study.base": ("Job", "Method", "Model", "Prediction"),
     "study.methods": ("METHODS", "method"),

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from jaxau import behaviours
+from jaxau.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,10 +27,6 @@ Task = Literal["phase", "intensity"]
 
 au_name, sorted_aus, split_au = behaviours.name, behaviours.ordered, behaviours.split_au
 _UNNAMED = itertools.count(1)
-
-
-class InputError(ValueError):
-    """Input that jaxau cannot use. The message names the place, the cause and the remedy."""
 
 
 def subject_key(name: str) -> str:

@@ -70,9 +70,7 @@ def test_a_saved_model_is_scored_as_it_predicts_and_false_events_count(cli, new_
     )
     found = pd.read_csv(tmp_path / "o/predictions.csv")
     expected = np.concatenate([p.values for p in table_model.predict([trace(seed) for seed in (7, 8, 9)])])
-    assert set(found.method) == {"lab (trainees unknown)"} and found.predicted.tolist() == [
-        jaxau.PHASES[int(v)] for v in expected
-    ]
+    assert set(found.method) == {"lab"} and found.predicted.tolist() == [jaxau.PHASES[int(v)] for v in expected]
     assert set(found.true[found.recording == "r9"]) == {"neutral"}
     assert 0.6 < pd.read_csv(tmp_path / "o/scores.csv").event_f1[0] < 0.9
 

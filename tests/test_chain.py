@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
+from jaxau import InputError
 from jaxau.core import chain
 
 both_scans = pytest.mark.parametrize("parallel", [False, True])
@@ -71,6 +72,18 @@ def test_float32_marginals_hold_over_200000_frames(parallel):
         behind[-t - 2] = steps[-t - 1] @ behind[-t - 1] / behind[-t - 1].sum()
     assert single.dtype == np.float32
     assert np.abs(single - ahead * behind / (ahead * behind).sum(1, keepdims=True)).max() < 1e-4
+
+
+def test_a_mask_sums_over_its_paths_and_one_matrix_serves_every_step():
+    node, edge = random_chain(2)
+    allowed = np.array([[1, 0, 0], [0, 1, 1], [1, 1, 1], [0, 1, 1], [1, 0, 1]], bool)
+    paths, scores = every_path(node, edge[[0] * 4])
+    expected = logsumexp(scores[allowed[np.arange(5), paths].all(1)]) - logsumexp(scores)
+    np.testing.assert_allclose(jax.jit(chain.log_likelihood)(node, edge[0], allowed), expected, rtol=1e-5)
+    with pytest.raises(InputError, match=r"must be \(4, 3, 3\) or \(3, 3\)"):
+        chain.marginals(node, edge[:2])
+    with pytest.raises(InputError, match="hold state 3"):
+        chain.log_likelihood(node, edge, np.full(5, 3))
 
 
 def test_vmap_and_eager_agree():

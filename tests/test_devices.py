@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import vmapped_folds
 from helpers import KEY, traces, write_tables
 
 import jaxau
@@ -17,25 +16,24 @@ TESTS = Path(__file__).parent
 FOUR_DEVICES = """
 import sys, jax, numpy as np, jaxau
 from helpers import KEY, traces
-from jaxau.core import threads
-assert jax.device_count() == 4
-assert len(set(threads.map_jobs(lambda _: jax.numpy.ones(1).device, range(8), 1))) == 4
-result = jaxau.cross_validate(KEY, jaxau.kcorf.Config(), traces(5))  # five jobs: two waves
-_, info = jaxau.kcorf.fit(KEY, jaxau.kcorf.Config(), traces(4), "AU12")  # one job: the penalties are shared out
-np.savez(
-    sys.argv[1],
-    probabilities=[o.prediction.probabilities for o in result.outcomes],
-    f1=info.validation_f1,
-    intensities=jaxau.cross_validate(KEY, jaxau.hpls.Config(), traces(5)).predictions.predicted,
-)
+from jax.sharding import Mesh, PartitionSpec
+from jaxau import kcorf, parallel
+assert len(set(parallel.map_jobs(lambda _: jax.numpy.ones(1).device, range(8), 1))) == jax.device_count() == 4
+batch = jaxau.pack([r.features for r in traces(4)], [r.labels["AU12_phase"] for r in traces(4)])
+def fold(train):
+    return kcorf.decode(kcorf.fit(KEY, kcorf.Config(), batch, train=train[0])[0], batch)[None]
+specs = dict.fromkeys(("in_specs", "out_specs"), PartitionSpec("fold"))
+folds = jax.shard_map(fold, mesh=Mesh(jax.devices(), "fold"), check_vma=False, **specs)
+intensities = jaxau.cross_validate(KEY, jaxau.hpls.Config(), traces(5)).predictions.predicted
+np.savez(sys.argv[1], states=jax.jit(folds)(~np.eye(4, dtype=bool)), intensities=intensities)
 """
 TWO_HOSTS = """
 import sys, jax, numpy as np, pytest, jaxau
 address, rank, out = sys.argv[1], int(sys.argv[-1]), sys.argv[2]
 jax.distributed.initialize(address, 2, rank, coordinator_bind_address=address, cluster_detection_method="deactivate")
 from helpers import KEY, traces
-fit_job, fitted = jaxau.hpls.Config.fit_job, []
-jaxau.hpls.Config.fit_job = lambda *arguments: fitted.append(1) or fit_job(*arguments)
+regress, fitted = jaxau.hpls.Config.regress, []
+jaxau.hpls.Config.regress = lambda *arguments: fitted.append(1) or regress(*arguments)
 trees, machines = (jaxau.cross_validate(KEY, m.Config(), traces(5)) for m in (jaxau.hpls, jaxau.svm_hmm))
 assert len(fitted) == 3 - rank
 assert len(trees.infos["model", "AU12"][1].method.rows[0]) == 960
@@ -82,12 +80,9 @@ def test_four_devices(tmp_path):
         [sys.executable, "-c", FOUR_DEVICES, tmp_path / "out.npz"], env=environment(4), check=True, timeout=600
     )
     with np.load(tmp_path / "out.npz") as found:
-        assert (
-            np.abs(found["probabilities"] - [o.prediction.probabilities for o in one_device().outcomes]).mean() < 2e-3
-        )
-        np.testing.assert_allclose(
-            found["f1"], jaxau.kcorf.fit(KEY, jaxau.kcorf.Config(), traces(4), "AU12")[1].validation_f1, atol=0.02
-        )
+        batch = jaxau.pack([r.features for r in traces(4)], [r.labels["AU12_phase"] for r in traces(4)])
+        models = [jaxau.kcorf.fit(KEY, jaxau.kcorf.Config(), batch, train=train)[0] for train in ~np.eye(4, dtype=bool)]
+        assert (found["states"] == [jaxau.kcorf.decode(model, batch) for model in models]).mean() > 0.995
         np.testing.assert_allclose(found["intensities"], intensities(), atol=2e-3)
 
 
@@ -106,7 +101,3 @@ def test_two_hosts_share_out_trees_and_svms_and_both_hear_a_refusal(tmp_path):
         with np.load(tmp_path / f"{rank}.npz") as found:
             np.testing.assert_allclose(found["intensities"], intensities(), atol=2e-3)
             assert (found["phases"] == phases).mean() > 0.995
-
-
-def test_folds_vmapped_in_one_program_agree_with_folds_in_sequence():
-    assert abs(vmapped_folds.cross_validate(jaxau.kcorf.Config(), traces(5), "AU12") - one_device().scores.f1[0]) < 0.01

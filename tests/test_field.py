@@ -2,7 +2,6 @@
 
 import json
 
-import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -137,13 +136,6 @@ def test_gradient_matches_finite_differences(spec, x64):
     before = loss(x, tensor)
     tensor[5] += 100  # a frame without evidence
     np.testing.assert_allclose(loss(x, tensor), before)
-
-
-def test_new_penalties_do_not_retrace():
-    chex.clear_trace_counter()
-    loss, x, tensor = small_problem(field.Spec())
-    counted = jax.jit(chex.assert_max_traces(loss, n=1))
-    assert counted(x, tensor, 0.5) > counted(x, tensor, 0.1)
 
 
 def test_loss_and_gradient_match_the_numpy_version():

@@ -1,3 +1,4 @@
+import chex
 import jax
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from helpers import KEY, trace, traces
 import jaxau
 from jaxau import Dataset, InputError, Recording, hpls
 from jaxau.evaluation.metrics import icc
-from jaxau.models import samples
+from jaxau.study import train
 
 
 def errors(model, recording, others=()):
@@ -28,6 +29,7 @@ def only(r, rows):
     return Recording.of(r.features[rows], {c: v[rows] for c, v in r.labels.items()}, name=r.name)
 
 
+@pytest.mark.filterwarnings("ignore:The kernel bases")
 @pytest.mark.parametrize("name", jaxau.METHODS["intensity"])
 def test_every_method_learns_stays_in_range_and_survives_a_file(name, tmp_path):
     (trained,) = jaxau.train(KEY, jaxau.method("intensity", name)[0], traces(4))
@@ -60,7 +62,7 @@ def test_the_paper_leaves_zeros_out():
     assert (result.predictions.true.dropna() > 0).all() and (result.infos["model", "AU12"][0].target > 0).all()
 
 
-@pytest.mark.filterwarnings("ignore:AU12 has only")
+@pytest.mark.filterwarnings("ignore:.*There are only")
 @pytest.mark.parametrize("name", ["hpls", "pls", "rbf-pls", "adasvr"])
 def test_degenerate_data_gives_finite_answers_or_a_message(name):
     config, rng = jaxau.method("intensity", name)[0], np.random.default_rng(0)
@@ -79,10 +81,33 @@ def test_degenerate_data_gives_finite_answers_or_a_message(name):
         fit(np.ones((20, 2)), y)
 
 
-def test_very_many_frames_are_thinned(monkeypatch):
-    monkeypatch.setattr(samples, "MOST_VALUES", 1000)
-    trained, info = hpls.fit(KEY, hpls.Config(), traces(4), "AU12")
-    assert len(info.target) == 500 and errors(trained, trace(9)).mean() < 0.2
+def test_thinning_is_announced_and_keeps_every_active_frame(monkeypatch):
+    monkeypatch.setattr(train, "MOST_VALUES", 2000)
+    rare = [
+        only(r, np.r_[np.arange(60), np.tile(np.flatnonzero(r.labels["AU12_intensity"] == 0), 9)]) for r in traces(4)
+    ]
+    with pytest.warns(UserWarning, match="at most 1,000 frames. It keeps every active frame"):
+        trained, info = hpls.fit(KEY, hpls.Config(), Dataset(rare), "AU12")
+    assert len(info.target) == 1000 and (info.target > 0).sum() == sum(
+        (r.labels["AU12_intensity"] > 0).sum() for r in rare
+    )
+    assert errors(trained, trace(9)).mean() < 0.2
+
+
+@pytest.mark.parametrize("method", [hpls, jaxau.pls, jaxau.rbf_pls])
+def test_arrays_take_any_targets_in_any_unit_and_a_test_subject_leaves_no_trace(method):
+    rng = np.random.default_rng(0)
+    xs = list(rng.normal(50, 1, (5, 60, 2)))
+    ys, train = [1e3 * (x[:, 0] - x[:, 1]) for x in xs], np.arange(5) > 0
+    batch = jaxau.pack(xs, ys)
+    model, _ = method.fit(KEY, method.Config(), batch, train=train)
+    found = jax.jit(method.predict)(model, xs[0])
+    assert np.abs(found - ys[0]).mean() < 50
+    np.testing.assert_allclose(method.predict(model, batch)[0], found, atol=10)
+    other = jaxau.pack([xs[0][:9] * 7, *xs[:0:-1]], [ys[0][:9], *ys[:0:-1]], size=999)
+    chex.assert_trees_all_equal(method.fit(KEY, method.Config(), other, train=train)[0], model)
+    with pytest.raises(InputError, match=r"shape \(1,\), but the model was fitted on \(2,\)"):
+        method.predict(model, xs[0][:, :1])
 
 
 def test_the_tree_lowers_for_cuda_and_tpu(model):

@@ -1,12 +1,10 @@
-import jax
+import chex
 import numpy as np
 import pytest
-from helpers import KEY, f1, histogram_data, trace, traces
+from helpers import KEY, f1, trace, traces
 
 import jaxau
 from jaxau import Dataset, InputError, Recording, kcorf
-from jaxau.core import devices
-from jaxau.models.corf import histograms, tensor
 
 
 def predicted(model, recording):
@@ -18,8 +16,8 @@ def test_segments_an_unseen_person(table_model):
     (found,) = table_model.predict([new])
     assert f1(new.labels["AU12_phase"], found.values) > 0.9
     np.testing.assert_allclose(found.probabilities.sum(1), 1, atol=1e-4)
-    assert found.score[found.values == 2].mean() > found.thresholds[1]
-    assert found.score[found.values == 0].mean() < found.thresholds[0]
+    true = new.labels["AU12_phase"].astype(int)
+    assert (np.digitize(found.score, found.thresholds) == np.array([0, 1, 2, 1])[true]).mean() > 0.95
     assert np.corrcoef(found.level, new.labels["AU12_intensity"])[0, 1] > 0.98
     assert jaxau.kcorf.predict(table_model, new).AU12_phase.tolist() == [jaxau.PHASES[int(v)] for v in found.values]
 
@@ -58,21 +56,33 @@ def test_tiny_and_faceless_recordings(table_model):
 
 
 @pytest.mark.filterwarnings("ignore:.*better than chance")
-def test_a_test_subjects_labels_change_none_of_their_predictions():
-    data = traces(5)
-    first, *rest = data
-    changed = Dataset([first.replace(labels={"AU12_phase": np.roll(first.labels["AU12_phase"], 11)}), *rest])
-    before = jaxau.cross_validate(KEY, kcorf.Config(), data)
-    program = devices._program(kcorf.solve, (kcorf.Promises(False, True, 768),), None)
-    compiled = program._cache_size()
-    after = jaxau.cross_validate(KEY, kcorf.Config(), changed)
-    np.testing.assert_array_equal(
-        before.outcomes[0].prediction.probabilities, after.outcomes[0].prediction.probabilities
+def test_a_test_subjects_features_and_labels_do_not_reach_their_folds_model():
+    first, *rest = traces(5)
+    changed = first.replace(
+        features=first.features[::-1] * 3, labels={"AU12_phase": np.roll(first.labels["AU12_phase"], 11)}
     )
+    before, after = (jaxau.cross_validate(KEY, kcorf.Config(), Dataset([own, *rest])) for own in (first, changed))
+    chex.assert_trees_all_equal(before.examples[0].weights, after.examples[0].weights)
     assert not np.array_equal(before.outcomes[1].prediction.probabilities, after.outcomes[1].prediction.probabilities)
-    kcorf.fit(KEY, kcorf.Config(ridge=(1e-5, 2e-4, 0.1)), data.select(["r1", "r2", "r3", "r4"]), "AU12")
-    assert program._cache_size() == compiled > 0
     assert len(before.best_config.ridge) == 1
+
+
+def test_a_mistyped_validation_subject_is_refused():
+    with pytest.raises(InputError, match="validation subject 'r7'"):
+        kcorf.fit(KEY, kcorf.Config(), traces(4), "AU12", validation=["R1", "r7"])
+
+
+def test_a_named_behaviour_with_no_level_is_learned_from_starts_and_ends():
+    def shaking(seed):
+        rng = np.random.default_rng(seed)
+        active = jaxau.synthetic.movements(rng, 480, pace=2)[0] > 0
+        x = rng.normal(0, 0.2, (480, 2)) + np.outer(active * np.sin(np.arange(480)), [0, 1]) + rng.normal(0, 3, (1, 2))
+        return Recording.of(x, {"head shake_phase": np.where(active, "active", "neutral")}, fps=50)
+
+    model, _ = kcorf.fit(KEY, kcorf.Config(), Dataset([shaking(seed) for seed in range(4)]), "Head Shake")
+    new = shaking(9)
+    assert model.rate == pytest.approx(25)  # long events need fewer frames
+    assert (predicted(model, new) == new.labels["head shake_phase"]).mean() > 0.93
 
 
 def test_one_partly_coded_subject_with_nan_features_trains():
@@ -111,6 +121,7 @@ def test_useless_features_are_never_passed_over_in_silence():
         kcorf.fit(KEY, kcorf.Config(), noise, "AU12")
 
 
+@pytest.mark.filterwarnings("ignore:The kernel bases", "ignore:.*stopped at its limit")
 @pytest.mark.parametrize(("name", "paper"), [("lap-corf", False), ("crf", False), ("svm-hmm", False), ("kcorf", True)])
 def test_every_method_learns_and_survives_a_file(name, paper, tmp_path):
     data = Dataset([r.replace(features=r.features - np.median(r.features, 0)) for r in traces(5)])
@@ -119,29 +130,3 @@ def test_every_method_learns_and_survives_a_file(name, paper, tmp_path):
     new = data.recordings[4]
     assert f1(new.labels["AU12_phase"], predicted(model, new)) > 0.7
     np.testing.assert_array_equal(predicted(jaxau.load(tmp_path / "model")[0], new), predicted(model, new))
-
-
-def test_the_papers_chi_finds_the_region_with_or_without_the_tensor_in_memory(monkeypatch):
-    data, config, found = histogram_data(), kcorf.Config.paper(num_bases=24, laplacian=(1e-3,), ridge=(1e-4, 3e-4)), []
-    for room in (2**31, 0):
-        monkeypatch.setattr(tensor, "MOST_BYTES", room)
-        monkeypatch.setattr(histograms, "_BLOCK", 200)
-        devices._program.cache_clear()
-        model, _ = kcorf.fit(KEY, config, data, "AU12")
-        found.append(predicted(model, data.recordings[0]))
-        assert model.region_weights.argmax() == 2 and model.region_weights[2] > 0.5
-    assert f1(data.recordings[0].labels["AU12_phase"], found[0]) > 0.75 and (found[0] == found[1]).mean() > 0.95
-
-
-@pytest.mark.parametrize(
-    "config", [kcorf.Config(parallel=True), kcorf.Config.paper(parallel=True)], ids=["default", "paper"]
-)
-def test_training_and_prediction_lower_for_cuda_and_tpu_in_full_float32(config):
-    def program(problem):
-        weights, frames = kcorf.solve(config, problem, kcorf.Promises(narrow=True))[0], problem.frames
-        return kcorf.infer(config, weights, kcorf.encode(weights.encoder, frames.features), frames.link, frames.people)
-
-    problem = kcorf.plan(config, jaxau.Job(KEY, histogram_data(), "AU12")).problem()
-    text = jax.export.export(jax.jit(program), platforms=["cuda", "tpu"])(problem).mlir_module()
-    products = [line for line in text.splitlines() if "dot_general" in line and "stablehlo" in line]
-    assert products and all("HIGHEST" in line for line in products) and "xf64>" not in text

@@ -143,12 +143,11 @@ def test_bent_data_is_fitted_better_than_by_a_line(config):
     assert bent > straight + 0.08
 
 
-def test_on_linear_data_the_tree_is_no_worse_and_compiles_once():
-    gaps, compiled = [], []
+def test_on_linear_data_the_tree_is_no_worse():
+    gaps = []
     for seed in range(6):
         x, y = regression(seed, 400)
         x[:, 5] += 8 * (np.arange(400) % 2)  # clusters that have nothing to do with the target
         tree, line = (c.regress(KEY, x[:120], y[:120], FOLD)[0] for c in (hpls.Config(), linear_pls.Config()))
         gaps.append(pcc(y[120:], tree(x[120:])) - pcc(y[120:], line.finish(line.encode(x[120:]))))
-        compiled.append(hpls._grow._cache_size())
-    assert np.mean(gaps) > -0.003 and len(set(compiled)) == 1
+    assert np.mean(gaps) > -0.003

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 from threadpoolctl import threadpool_limits
 
-from jaxau.core import threads
+from jaxau import parallel
 
 
 class Timed(NamedTuple):
@@ -45,7 +45,7 @@ def at_best_spread(function, repeats):
 
 
 def side_by_side(function, jobs):
-    return threads.map_jobs(function, jobs, job_bytes=1)
+    return parallel.map_jobs(function, jobs, job_bytes=1)
 
 
 def peak_megabytes(*arguments):

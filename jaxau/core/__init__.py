@@ -1,5 +1,35 @@
 """Pure JAX numerics with no I/O, for use under `jit`, `grad` and `vmap`."""
 
-from jaxau.core import calibration, chain, cluster, field, kernels, laplacian, lbfgs, ordinal, pls, subspace
+from jaxau.core import (
+    calibration,
+    chain,
+    cluster,
+    context,
+    corf,
+    field,
+    kernels,
+    laplacian,
+    lbfgs,
+    nodes,
+    ordinal,
+    pls,
+    ridge,
+    subspace,
+)
 
-__all__ = ["calibration", "chain", "cluster", "field", "kernels", "laplacian", "lbfgs", "ordinal", "pls", "subspace"]
+__all__ = [
+    "calibration",
+    "chain",
+    "cluster",
+    "context",
+    "corf",
+    "field",
+    "kernels",
+    "laplacian",
+    "lbfgs",
+    "nodes",
+    "ordinal",
+    "pls",
+    "ridge",
+    "subspace",
+]

@@ -1,9 +1,10 @@
 """Small array helpers that the numerical routines share."""
 
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,7 @@ from jax import Array
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_SMALL = 50_000  # values in the largest argument
 
 
 def precise(function: Callable[P, T]) -> Callable[P, T]:
@@ -21,6 +23,42 @@ def precise(function: Callable[P, T]) -> Callable[P, T]:
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
         with jax.default_matmul_precision("highest"):
             return function(*args, **kwargs)
+
+    return wrapped
+
+
+def traced(*values: Any) -> bool:
+    """Whether the caller runs under `jit`, or any of `values` is being transformed, so that numbers cannot be read."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((values, jax.device_put(0))))
+
+
+@functools.cache
+def _quick_options(level: int) -> dict[str, Any]:
+    """XLA settings that shorten compilation on a CPU. They are not a stable API, so each is tried first."""
+    options: dict[str, Any] = {"xla_backend_optimization_level": level, "xla_cpu_use_fusion_emitters": False}
+    accepted = {}
+    for name, value in () if on_accelerator() else options.items():
+        with contextlib.suppress(jax.errors.JaxRuntimeError):
+            jax.jit(lambda: None).lower().compile({name: value})
+            accepted[name] = value
+    return accepted
+
+
+def compiled(function: Callable[P, T], *, once: bool = False, **settings: Any) -> Callable[..., T]:
+    """`jax.jit` in full precision, set to compile quickly.
+
+    `once` marks work with no long loop. On small arrays it runs unoptimised, since compiling would take longer.
+    """
+    function = precise(function)
+    inner = jax.jit(function, **settings)
+    outer = functools.cache(lambda level: jax.jit(function, compiler_options=_quick_options(level), **settings))
+
+    @functools.wraps(function)
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
+        if traced(args, kwargs):  # only the outermost jit takes options
+            return inner(*args, **kwargs)
+        small = once and max(map(np.size, jax.tree.leaves(args))) < _SMALL
+        return outer(0 if small else 1)(*args, **kwargs)
 
     return wrapped
 
@@ -39,6 +77,18 @@ def static(default: Any = dataclasses.MISSING) -> Any:
     return dataclasses.field(default=default, metadata={"static": True})
 
 
+class Settings:
+    """The base of every `Config`, each a frozen dataclass."""
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some settings changed."""
+        return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+
+    def tuned(self, infos: Sequence[Any]) -> Self:
+        """These settings narrowed to those that validation preferred in several fits."""
+        return self
+
+
 def on_accelerator() -> bool:
     """Whether JAX computes on a GPU or TPU by default."""
     return jax.default_backend() != "cpu"
@@ -50,7 +100,7 @@ def bucket(size: int, least: int = 64, steps: int = 1) -> int:
     >>> bucket(700), bucket(700, steps=4), bucket(3)
     (1024, 768, 64)
     """
-    size = max(size, least)
+    size = max(int(size), least)
     unit = max(2 ** ((size - 1).bit_length() - 1) // steps, 1)
     return -(-size // unit) * unit
 
@@ -70,7 +120,10 @@ def masked_mean(values: Array, mask: Array) -> Array:
 
 
 def map_blocks(function: Callable[[Array], Array], rows: Array, size: int) -> Array:
-    """Apply a row-wise `function` to `size` rows at a time, which bounds its working memory."""
+    """Apply a row-wise `function` to `size` rows at a time, which bounds its working memory.
+
+    `lax.map(batch_size=)` would compile `function` a second time for the last, shorter block.
+    """
     count = len(rows)
     if count <= size:
         return function(rows)
@@ -79,25 +132,20 @@ def map_blocks(function: Callable[[Array], Array], rows: Array, size: int) -> Ar
     return result.reshape(-1, *result.shape[2:])[:count]
 
 
-def sample_evenly(
-    key: Array, group: Array, num_groups: int, count: int, weight: Array | float = 1.0
-) -> tuple[Array, Array]:
+def sample_evenly(noise: Array, group: Array, num_groups: int, count: int) -> tuple[Array, Array]:
     """Draw `count` rows without replacement, equally from each group while it lasts.
 
     Args:
-        key: Random key.
+        noise: Positive; the lowest go first, (N,). Exponential noise over a weight draws in proportion to it.
         group: Each row's group, negative for rows never to draw, (N,).
         num_groups: Number of groups.
         count: Rows to draw.
-        weight: How likely each row is within its group.
 
     Returns:
         Row indices, (count,), and which are real. When rows run out, the rest repeat real ones.
     """
-    order = jnp.argsort(jax.random.exponential(key, group.shape) / weight)
-    member = group[order][None, :] == jnp.arange(num_groups)[:, None]
-    turn = jnp.where(member, jnp.cumsum(member, axis=1), 0).sum(0)
-    ranked = order[jnp.argsort(jnp.where(turn > 0, turn, len(group) + 1))]
-    available = member.sum()
-    slot = jnp.arange(count)
-    return ranked[slot % jnp.maximum(available, 1)], slot < available
+    member = group[None] == jnp.arange(num_groups)[:, None]
+    score, rows = jax.lax.top_k(jnp.where(member, -noise[None], -jnp.inf), min(count, len(group)))
+    real, slot = (score > -jnp.inf).T.ravel(), jnp.arange(count)
+    in_turn = rows.T.ravel()[jnp.argsort(~real, stable=True)]
+    return in_turn[slot % jnp.maximum(real.sum(), 1)], slot < real.sum()

@@ -13,10 +13,20 @@ from jax import Array
 
 from jaxau.core.arrays import masked_mean, precise
 
-__all__ = ["People", "Prior", "fit_prior", "neutral_frames", "person_mean", "person_quantile", "resting_mean"]
+__all__ = [
+    "Calibration",
+    "People",
+    "Prior",
+    "apply",
+    "fit",
+    "fit_prior",
+    "neutral_frames",
+    "person_mean",
+    "resting_mean",
+]
 
 _LOW = 0.05  # the share of a person's frames that must be neutral
-_BAND = 0.5  # activity within this of the person's low level may be neutral
+BAND = 0.5  # activity within this of the person's low level may be neutral
 _LEAST_FRAMES = 8
 
 
@@ -34,15 +44,31 @@ class Prior(NamedTuple):
 
     centre: Array
     limit: Array  # a level this far above the centre is no one's neutral
+    band: Array | float = BAND  # wider where neutral frames vary as much as the behaviour moves them
 
 
-def _count(mask: Array, people: People) -> Array:
+class Calibration(NamedTuple):
+    """What training learned about rest, for Z features."""
+
+    direction: Array  # features times this are the activity, (Z,)
+    prior: Prior
+    movement: Array | None  # how the features change with one unit of activity, (Z,)
+    neutral: Array | None = None  # the training subjects' mean neutral, which only format 1 model files hold
+
+
+def count(mask: Array, people: People) -> Array:
+    """Each person's number of frames where `mask` holds, (P,)."""
     return jax.ops.segment_sum(mask.astype(jnp.int32), people.person, len(people.slots))
 
 
 @precise
 def person_mean(values: Array, weight: Array, people: People) -> Array:
     """Each person's weighted mean of `values` (N, D), (P, D); zero for those with no weight."""
+    if len(people.slots) > 256:  # slower than one product, but needs no people x frames matrix
+        sums = jax.ops.segment_sum(
+            jnp.column_stack([values * weight[:, None], weight]), people.person, len(people.slots)
+        )
+        return sums[:, :-1] / jnp.maximum(sums[:, -1:], 1e-12)
     share = (people.person[None] == people.slots[:, None]) * weight.astype(values.dtype)[None]
     return share @ values / jnp.maximum(share.sum(1, keepdims=True), 1e-12)
 
@@ -58,18 +84,21 @@ def resting_mean(values: Array, target: Array, people: People) -> Array:
 def person_quantile(values: Array, mask: Array, people: People, share: float) -> Array:
     """Each person's quantile of `values` (N,) where `mask` holds, (P,)."""
     ordered = jax.lax.sort((jnp.where(mask, people.person, len(people.slots)), values), num_keys=2)[1]
-    count = _count(mask, people)
-    return ordered[jnp.cumsum(count) - count + (share * jnp.maximum(count - 1, 0)).astype(jnp.int32)]
+    sizes = count(mask, people)
+    return ordered[jnp.cumsum(sizes) - sizes + (share * jnp.maximum(sizes - 1, 0)).astype(jnp.int32)]
 
 
 def fit_prior(activity: Array, target: Array, people: People) -> Prior:
     """The range of neutral activity, widened as Student's t is when subjects are few."""
     level = resting_mean(activity[:, None], target, people)[:, 0]
-    seen = _count(people.usable & (target == 0), people) > 0
+    seen = count(people.usable & (target == 0), people) > 0
     centre, freedom = masked_mean(level, seen), jnp.maximum(seen.sum() - 1, 1)
     spread = jnp.sqrt(jnp.where(seen, (level - centre) ** 2, 0).sum() / freedom)
     inflation = jnp.sqrt(freedom * jnp.expm1(9 / (freedom - 0.3)))
-    return Prior(centre, jnp.where(seen.sum() > 2, spread * inflation + _BAND, jnp.inf))
+    noise = jnp.sqrt(masked_mean((activity - level[people.person]) ** 2, people.usable & (target == 0)))
+    # Among noisy frames the lowest are a poor guess at rest, so the band grows until it takes nearly all.
+    band = jnp.maximum(BAND, 4 * noise * jnp.maximum(1, 4 * noise))
+    return Prior(centre, jnp.where(seen.sum() > 2, spread * inflation + band, jnp.inf), band)
 
 
 def neutral_frames(activity: Array, people: People, prior: Prior) -> tuple[Array, Array]:
@@ -80,10 +109,39 @@ def neutral_frames(activity: Array, people: People, prior: Prior) -> tuple[Array
     """
     usable, index = people.usable, people.person
     low = person_quantile(activity, usable, people, _LOW)
-    level = person_quantile(activity, usable & (activity <= low[index] + _BAND), people, 0.5)
-    found = usable & (activity <= level[index] + _BAND / 2)
-    moves = _count(usable & (activity > level[index] + _BAND), people) > _LOW * _count(usable, people)
-    known = (_count(usable, people) >= _LEAST_FRAMES) & (moves | (level <= prior.centre + prior.limit))
+    level = person_quantile(activity, usable & (activity <= low[index] + prior.band), people, 0.5)
+    found = usable & (activity <= level[index] + prior.band / 2)
+    moves = count(usable & (activity > level[index] + prior.band), people) > _LOW * count(usable, people)
+    known = (count(usable, people) >= _LEAST_FRAMES) & (moves | (level <= prior.centre + prior.limit))
     named = people.named & usable
-    told = _count(named, people) > 0
+    told = count(named, people) > 0
     return jnp.where(told[index], named, found & known[index]), told | known
+
+
+@precise
+def fit(z: Array, target: Array, people: People) -> Calibration:
+    """Learn the direction of activity in features (N, Z), by ridge regression on `target` as in `resting_mean`."""
+    coded = people.usable & (target >= 0)
+    moved = jnp.where(coded[:, None], z - resting_mean(z, target, people)[people.person], 0)
+    gram = moved.T @ moved
+    gram += (1e-2 * jnp.diag(gram).mean() + 1e-12) * jnp.eye(len(gram))
+    direction = jnp.linalg.solve(gram, jnp.where(coded, target, 0) @ moved)
+    weight = jnp.where(coded, target, 0) ** 4
+    movement = weight @ moved / weight.sum()
+    direction /= jnp.maximum(movement @ direction, 1e-6)
+    return Calibration(direction, fit_prior(z @ direction, target, people), movement)
+
+
+@precise
+def apply(fitted: Calibration, z: Array, people: People) -> Array:
+    """Features (N, Z) less their person's neutral.
+
+    For a person who shows none, it is their mean, moved to the training subjects' neutral activity.
+    """
+    chosen, known = neutral_frames(z @ fitted.direction, people, fitted.prior)
+    rest = person_mean(z, jnp.where(known[people.person], chosen, people.usable), people)
+    if fitted.movement is None:
+        guess = jnp.asarray(fitted.neutral)[None]
+    else:
+        guess = rest - jnp.outer(rest @ fitted.direction - fitted.prior.centre, fitted.movement)
+    return z - jnp.where(known[:, None], rest, guess)[people.person]

@@ -1,7 +1,8 @@
 """Exact inference on a linear chain (Rudovic et al., Eq. 1).
 
 Every function takes `node`, the state scores (T, S); `edge`, the scores indexed
-[step, from, to] (T - 1, S, S); and an optional `mask` (T,) that is False on trailing padding.
+[step, from, to] (T - 1, S, S), or one (S, S) matrix for all steps; and, where the chain is padded,
+either its `length` or a `mask` (T,) that is False on the padding.
 A score of -inf forbids a state or a step. `parallel=True` swaps `lax.scan` for an
 `associative_scan` of depth log T, which suits accelerators.
 
@@ -10,32 +11,55 @@ Inside, time is the last axis and sums over states are unrolled: XLA vectorises 
 
 import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
-import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.nn import logsumexp
 
-from jaxau.core.arrays import precise
+from jaxau.core.arrays import traced
+from jaxau.errors import InputError
 
-__all__ = ["decode", "log_likelihood", "log_partition", "marginals", "viterbi"]
+__all__ = ["allowed_states", "decode", "log_likelihood", "log_partition", "marginals", "viterbi"]
 
 _FLOOR = 1e-32  # added to every step weight in the scaled pass, so that nothing underflows
 _LEAST_MASS = 1e-25  # below this, paths through the floor could matter
 _SCALE = 1e20  # of the messages, so that two such steps in a row stay within float32
+_NEVER = -1e30  # stands for -inf in derivatives, which would be NaN
 
 
-def _steps(node: Array, edge: Array, mask: Array | None) -> Array:
-    """Score of entering each frame, (S, S, T). Frame 0 is entered from a uniform dummy state."""
+class _Scores(NamedTuple):
+    """A chain with time last. Frame 0 is entered from a uniform dummy state, and padding only stays."""
+
+    node: Array  # (S, T)
+    edge: Array  # into each frame, (S, S, T)
+
+    def steps(self, allowed: Array | None = None) -> Array:
+        """Score of entering each frame, (S, S, T), in the `allowed` states (S, T)."""
+        node = self.node if allowed is None else jnp.where(allowed, self.node, -jnp.inf)
+        return self.edge + lax.optimization_barrier(node)[None]  # or XLA works `node` out again for each state left
+
+
+def _real(frames: int, mask: Array | None, length: Array | int | None) -> Array | None:
+    return mask if length is None else jnp.arange(frames) < length
+
+
+def _scores(node: Array, edge: Array, mask: Array | None) -> _Scores:
+    if jnp.ndim(node) != 2:
+        raise InputError(f"node has shape {jnp.shape(node)}, not (frames, states). Use jax.vmap for several chains.")
     frames, states = node.shape
-    chex.assert_shape(edge, (frames - 1, states, states))
-    entering = lax.optimization_barrier(node.T)  # or XLA works the node scores out again for each state left
-    steps = jnp.pad(edge.transpose(1, 2, 0), ((0, 0), (0, 0), (1, 0))) + entering[None]
+    if jnp.shape(edge) not in (full := (frames - 1, states, states), full[1:]):
+        raise InputError(f"edge has shape {jnp.shape(edge)}. For node {node.shape} it must be {full} or {full[1:]}.")
+    dtype = jnp.result_type(node, edge, 1.0)
+    edge = jnp.pad(jnp.broadcast_to(edge, full).astype(dtype).transpose(1, 2, 0), ((0, 0), (0, 0), (1, 0)))
     if mask is None:
-        return steps
-    stay = jnp.where(jnp.eye(states, dtype=bool), 0.0, -jnp.inf).astype(steps.dtype)
-    return jnp.where(mask[None, None], steps, stay[:, :, None])
+        return _Scores(jnp.asarray(node, dtype).T, edge)
+    stay = jnp.where(jnp.eye(states, dtype=bool), 0.0, -jnp.inf).astype(dtype)
+    return _Scores(
+        jnp.where(mask[None], jnp.asarray(node, dtype).T, 0), jnp.where(mask[None, None], edge, stay[..., None])
+    )
 
 
 def _total(parts: Array) -> Array:
@@ -58,13 +82,13 @@ def _messages(steps: Array, reduce: Callable[..., Array], parallel: bool) -> Arr
 
 
 def _log_pass(steps: Array, parallel: bool = False) -> tuple[Array, Array]:
-    """Log partition and flat pair marginals, in log space: right for any scores."""
+    """Log partition and pair marginals (S, S, T), in log space: right for any scores."""
     in_time = steps.transpose(2, 0, 1)
     forward = jax.nn.log_softmax(_messages(in_time, logsumexp, parallel)[:-1]).T
     backward = _messages(in_time[::-1].swapaxes(1, 2), logsumexp, parallel)[-2::-1].T
     entered = (forward[:, None] + steps).reshape(-1, steps.shape[2])
     pairs = jax.nn.softmax(entered + jnp.tile(backward, (len(steps), 1)), axis=0)
-    return logsumexp(entered, axis=0).sum(), pairs.ravel()
+    return logsumexp(entered, axis=0).sum(), pairs.reshape(steps.shape)
 
 
 def _scaled_pass(steps: Array) -> tuple[Array, Array]:
@@ -93,72 +117,111 @@ def _scaled_pass(steps: Array) -> tuple[Array, Array]:
     entered = (forward / _total(forward)[None])[:, None] * weights
     pairs = entered * (backward / _total(backward)[None])[None]
     mass = _total(_total(pairs))
-    return lax.cond(
-        (mass > _LEAST_MASS).all(),
-        lambda: ((jnp.log(_total(_total(entered))) + top).sum(), (pairs * (1 / mass)[None, None]).ravel()),
-        lambda: _log_pass(steps),
+    found = (jnp.log(_total(_total(entered))) + top).sum(), pairs * (1 / mass)[None, None]
+    return lax.cond((mass > _LEAST_MASS).all(), lambda: found, lambda: _log_pass(steps))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _posterior(parallel: bool, scores: _Scores, allowed: Array | None) -> tuple[Array, Array]:
+    """Log partition and pair marginals, over the paths through `allowed` states."""
+    if parallel:
+        return _log_pass(scores.steps(allowed), True)
+    # On a CPU a batched scan is slower than a loop of scans.
+    return jax.custom_batching.sequential_vmap(lambda scores, allowed: _scaled_pass(scores.steps(allowed)))(
+        scores, allowed
     )
 
 
-def _posterior(steps: Array, parallel: bool) -> tuple[Array, Array]:
-    """Log partition and pair marginals (S, S, T)."""
-    value, pairs = _log_pass(steps, True) if parallel else _scaled_pass(steps)
-    return value, pairs.reshape(steps.shape)
+@_posterior.defjvp
+def _posterior_jvp(parallel: bool, primals: tuple, tangents: tuple) -> tuple:
+    """Derivatives of marginals come from log space: those of the scaled pass overflow float32."""
+
+    def in_log_space(scores: _Scores) -> tuple[Array, Array]:
+        steps = scores.steps(primals[1])
+        return _log_pass(jnp.where(steps > _NEVER, steps, _NEVER), parallel)
+
+    return jax.jvp(in_log_space, primals[:1], tangents[:1])
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
-def _log_normaliser(steps: Array, parallel: bool) -> Array:
-    return _posterior(steps, parallel)[0]
+def _signed(parallel: bool, scores: _Scores, allowed: Array | None) -> tuple[Array, Array]:
+    """The posterior of all paths; or with `allowed`, that of those paths less that of all."""
+    if allowed is None:
+        return _posterior(parallel, scores, None)
+    both = jnp.stack([allowed, jnp.ones_like(allowed)])  # as a batch, one compiled pass serves both
+    value, pairs = jax.vmap(functools.partial(_posterior, parallel, scores))(both)
+    return value[0] - value[1], pairs[0] - pairs[1]
 
 
-@_log_normaliser.defjvp
-def _log_normaliser_jvp(parallel: bool, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    value, pairs = _posterior(primals[0], parallel)
-    return value, (pairs * tangents[0]).sum()
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _log_weight(parallel: bool, scores: _Scores, allowed: Array | None) -> Array:
+    return _signed(parallel, scores, allowed)[0]
 
 
-def log_partition(node: Array, edge: Array, mask: Array | None = None, *, parallel: bool = False) -> Array:
+@_log_weight.defjvp
+def _log_weight_jvp(parallel: bool, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    value, pairs = _signed(parallel, *primals)
+    return value, (_total(pairs) * tangents[0].node).sum() + (pairs * tangents[0].edge).sum()
+
+
+def log_partition(
+    node: Array, edge: Array, mask: Array | None = None, *, length: Array | int | None = None, parallel: bool = False
+) -> Array:
     """Log of the summed weight of all paths.
 
-    >>> round(float(jnp.exp(log_partition(jnp.zeros((3, 2)), jnp.zeros((2, 2, 2))))))
+    >>> round(float(jnp.exp(log_partition(jnp.zeros((3, 2)), jnp.zeros((2, 2))))))
     8
     """
-    return _log_normaliser(_steps(node, edge, mask), parallel)
+    return _log_weight(parallel, _scores(node, edge, _real(len(node), mask, length)), None)
 
 
-def marginals(node: Array, edge: Array, mask: Array | None = None, *, parallel: bool = False) -> Array:
+def marginals(
+    node: Array, edge: Array, mask: Array | None = None, *, length: Array | int | None = None, parallel: bool = False
+) -> Array:
     """Probability of each state at each frame, (T, S). Padding repeats the last real frame."""
-    return _total(_posterior(_steps(node, edge, mask), parallel)[1]).T
+    return _total(_posterior(parallel, _scores(node, edge, _real(len(node), mask, length)), None)[1]).T
 
 
-@precise
+def allowed_states(labels: Array, states: int) -> Array:
+    """Labels as a mask (T, S). A state (T,) allows itself; -1, NaN and a row with no True allow all."""
+    labels = jnp.asarray(labels)
+    chosen = labels.astype(bool) if labels.ndim == 2 else labels[:, None] == jnp.arange(states)[None]
+    return chosen | ~chosen.any(1, keepdims=True)
+
+
 def log_likelihood(
     node: Array,
     edge: Array,
     labels: Array,
     mask: Array | None = None,
     *,
+    length: Array | int | None = None,
     parallel: bool = False,
     complete: bool = False,
 ) -> Array:
-    """Log probability of `labels` (T,), summed over the states of frames labelled -1.
+    """Log probability of all the paths that agree with `labels`.
 
-    `complete=True` promises that every real frame has a label, which saves one of two passes.
+    `labels` are states (T,), -1 where not coded, or a mask (T, S) of the states that each frame may have.
+    `complete=True` promises one state for every real frame, which saves one of two passes.
     """
-    steps = _steps(node, edge, mask)
-    coded = labels >= 0 if mask is None else (labels >= 0) & mask
-    chosen = labels[None, :] == jnp.arange(node.shape[1])[:, None]
+    mask = _real(len(node), mask, length)
+    scores, mask = _scores(node, edge, mask), jnp.ones(len(node), bool) if mask is None else mask
+    if jnp.shape(labels) not in (node.shape, node.shape[:1]):
+        raise InputError(f"labels have shape {jnp.shape(labels)}. Give states {node.shape[:1]} or a mask {node.shape}.")
+    if not traced(labels) and (top := np.nanmax(labels, initial=0)) >= node.shape[1]:
+        raise InputError(f"labels hold state {top}, but node has {node.shape[1]} states, counted from 0.")
+    allowed = allowed_states(labels, node.shape[1]).T
     if complete:
-        before = jnp.roll(chosen, 1, axis=1).at[:, 0].set(chosen[:, 0])
-        agreeing = jnp.where(before[:, None] & (chosen & coded[None])[None], steps, 0).sum()
-    else:
-        agreeing = _log_normaliser(jnp.where((chosen | ~coded[None])[None], steps, -jnp.inf), parallel)
-    return agreeing - _log_normaliser(steps, parallel)
+        before = jnp.roll(allowed, 1, axis=1).at[:, 0].set(allowed[:, 0])
+        edges = jnp.where(before[:, None] & (allowed & mask[None])[None], scores.edge, 0)
+        return jnp.where(allowed, scores.node, 0).sum() + edges.sum() - _log_weight(parallel, scores, None)
+    return _log_weight(parallel, scores, allowed | ~mask[None])
 
 
-def viterbi(node: Array, edge: Array, mask: Array | None = None, *, parallel: bool = False) -> Array:
+def viterbi(
+    node: Array, edge: Array, mask: Array | None = None, *, length: Array | int | None = None, parallel: bool = False
+) -> Array:
     """The most probable path, (T,). Padding repeats the last real state."""
-    steps = _steps(node, edge, mask).transpose(2, 0, 1)
+    steps = _scores(node, edge, _real(len(node), mask, length)).steps().transpose(2, 0, 1)
     best = _messages(steps, jnp.max, parallel)
     last = best[-1].argmax()
     pointers = (best[:-1, :, None] + steps).argmax(1)

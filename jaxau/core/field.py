@@ -13,18 +13,19 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
+from jax.nn import logsumexp
 
 from jaxau.core import chain, laplacian, ordinal
 from jaxau.core.arrays import masked_mean, precise
-from jaxau.core.lbfgs import LBFGS, Info, State
+from jaxau.core.lbfgs import LBFGS, Info, State, Status
 
-__all__ = ["Chain", "Local", "Params", "Penalties", "Spec", "initial", "loss", "potentials", "train"]
+__all__ = ["Chain", "Linearised", "Params", "Penalties", "Spec", "initial", "loss", "potentials", "train"]
 
 _FORBIDDEN = -30.0  # finite, so that labels around an uncoded frame always have a path
 _UNSEEN_CHANGE = -6.0  # score of changing state at a frame without evidence
-_STRIDE = 6.0  # edge terms have little curvature, so the solver sees them scaled down
-_ROUND = 10  # evaluations on one local model
-_DOUBT = 3.0  # first weight of that model's error in the loss, which keeps steps where it holds
+_EDGE_SCALE = 6.0  # edge terms have little curvature, so the solver sees them scaled down
+_ROUND = 10  # evaluations between linearisations
+_DAMPING = 3.0  # starting weight of the linearisation's error in the loss, which keeps steps short
 STATIC, EDGES, JOINT = range(3)
 
 
@@ -39,8 +40,8 @@ class Spec:
         edge: What weighs a step: "score" (signed change of f, Eq. 7), "features" (absolute change
             of each feature, Eq. 4) or "none".
         transition_bias: Add a constant for each pair of states.
-        parallel: Use the associative scan and batch lanes, as suits an accelerator.
-        complete: Every real frame has a label, and all others trail them.
+        parallel: Use the associative scan, as suits an accelerator.
+        complete: Every sequence has one state for each frame, or no labels at all.
     """
 
     levels: tuple[int, ...] = ordinal.PHASE_LEVELS
@@ -56,7 +57,10 @@ class Spec:
         return max(self.levels) + 1
 
     def level_of(self, labels: Array) -> Array:
-        """Levels of states; -1 stays -1."""
+        """Levels of states (N,), or the mean level that a mask (N, S) allows; -1 where not coded."""
+        if jnp.ndim(labels) == 2:
+            mean = (labels * jnp.asarray(self.levels)[None]).sum(1) / labels.sum(1)
+            return jnp.where(labels.all(1), -1, jnp.rint(mean).astype(int))
         return jnp.where(labels >= 0, jnp.asarray(self.levels)[labels], -1)
 
 
@@ -92,8 +96,8 @@ Projector = Callable[[Params], Array]
 
 
 @dataclasses.dataclass(frozen=True)
-class Local:
-    """A costly projector with cheap models of it.
+class Linearised:
+    """A costly projector that training may replace by its tangent.
 
     `near(p)` is right to first order around `p`. With the heads it gives their rough relative squared error.
     """
@@ -138,27 +142,6 @@ def potentials(spec: Spec, params: Params, heads: Array, frames: Chain) -> tuple
     return _node(spec, params, heads, frames).T, edge.transpose(2, 0, 1)
 
 
-def _chain_cost(spec: Spec, params: Params, heads: Array, frames: Chain, labels: Array) -> Array:
-    node, edge = potentials(spec, params, heads, frames)
-    mask = labels >= 0 if spec.complete else None
-    return -chain.log_likelihood(node, edge, labels, mask, parallel=spec.parallel, complete=spec.complete)
-
-
-def _static_cost(spec: Spec, params: Params, heads: Array, frames: Chain, labels: Array) -> Array:
-    """The chain's cost when no edge scores anything."""
-    log_probability = jax.nn.log_softmax(_node(spec, params, heads, frames), axis=0)
-    chosen = labels[None] == jnp.arange(len(spec.levels))[:, None]
-    return -jnp.where(chosen & frames.evidence[None], log_probability, 0).sum()
-
-
-def _lane_by_lane(cost: Callable[..., Array]) -> Callable[..., Array]:
-    """Make `vmap` loop over `cost(moving, fixed)`: on CPU a batched scan is slower than many scans."""
-    with_gradient = jax.custom_batching.sequential_vmap(jax.value_and_grad(cost))
-    wrapped = jax.custom_vjp(jax.custom_batching.sequential_vmap(cost))
-    wrapped.defvjp(with_gradient, lambda gradient, scale: (jax.tree.map(lambda g: scale * g, gradient), None))
-    return wrapped
-
-
 @precise
 def loss(
     spec: Spec,
@@ -167,7 +150,7 @@ def loss(
     frames: Chain,
     labels: Array,
     penalties: Penalties,
-    shrink: Array,
+    ridge_weights: Array,
     static: Array | bool = False,
 ) -> Array:
     """Negative log-likelihood per coded frame, plus the penalties (Eq. 5 and 10).
@@ -177,28 +160,29 @@ def loss(
         params: Its parameters.
         heads: The features projected by `params`, (H, N).
         frames: How frames connect.
-        labels: States, -1 where not coded or held out, (N,).
+        labels: States (N,), -1 where not coded or held out; or a mask of allowed states, (N, S).
         penalties: Their weights.
-        shrink: How hard the ridge acts on each column of `params.weights`, (D,).
+        ridge_weights: How hard the ridge acts on each column of `params.weights`, (D,).
         static: Treat frames as independent, as the first training stage does.
     """
-
-    def cost(moving: tuple[Params, Array], fixed: tuple[Chain, Array, Array]) -> Array:
-        (params, heads), (frames, labels, alone) = moving, fixed
-        arguments = (spec, params, heads, frames, labels)
-        if isinstance(static, bool):
-            return (_static_cost if static else _chain_cost)(*arguments)
-        return lax.cond(alone, lambda: _static_cost(*arguments), lambda: _chain_cost(*arguments))
-
-    lanes = cost if spec.parallel else _lane_by_lane(cost)
-    total = lanes((params, heads), (frames, labels, jnp.asarray(static))) / jnp.maximum((labels >= 0).sum(), 1)
+    allowed = chain.allowed_states(labels, len(spec.levels))
+    coded = ~allowed.all(1)
+    if static is True:  # no edge scores anything, so the chain is not needed
+        node = _node(spec, params, heads, frames)
+        each = logsumexp(node, axis=0) - logsumexp(jnp.where(allowed.T, node, -1e30), axis=0)
+        total = jnp.where(frames.evidence, each, 0).sum()
+    else:
+        node, edge = potentials(spec, params, heads, frames._replace(link=frames.link & jnp.logical_not(static)))
+        mask = coded if spec.complete else None
+        total = -chain.log_likelihood(node, edge, allowed, mask, parallel=spec.parallel, complete=spec.complete)
+    total /= jnp.maximum(coded.sum(), 1)
     if spec.ordinal:
-        level = jnp.where(frames.evidence, spec.level_of(labels), -1)
+        level = jnp.where(frames.evidence, spec.level_of(allowed), -1)
         total += penalties.laplacian * laplacian.penalty(heads[0], level, spec.num_levels)
     centred = params.regions - params.regions.mean() if params.regions.size else params.regions
     rest = (centred, params.state_bias, params.edge, params.transition)
     total += penalties.other * sum((part**2).sum() for part in rest)
-    return total + penalties.ridge * (params.weights**2 @ shrink).sum()
+    return total + penalties.ridge * (params.weights**2 @ ridge_weights).sum()
 
 
 @precise
@@ -227,12 +211,12 @@ def initial(spec: Spec, features: Array, labels: Array, num_regions: int = 0, nu
 
 
 class _Progress(NamedTuple):
-    """What one round of training leaves to the next. All but `params` serve a `Local` projector."""
+    """What one round of training leaves to the next. All but `params` serve a `Linearised` projector."""
 
     params: Params
     state: State
     value: Array
-    doubt: Array
+    damping: Array
 
 
 def train(
@@ -242,53 +226,66 @@ def train(
     frames: Chain,
     labels: Array,
     penalties: Penalties,
-    shrink: Array,
+    ridge_weights: Array,
     steps: tuple[int, ...] = (40, 20, 80),
-    first: int = STATIC,
+    first: Array | int = STATIC,
     tolerance: float = 1e-4,
+    patience: int = 3,
+    curvature: float = jnp.inf,
 ) -> tuple[Params, Info]:
     """The paper's three stages: nodes alone, then edges alone, then all together (Section 3.3).
 
     `project` gives the heads for some parameters, and `steps` the most evaluations in each stage;
     one number alone runs only the first stage, and `first` skips stages. See `loss` for the rest.
-    `vmap` this over `labels` for folds and over `penalties` for a sweep: all lanes share each product
-    with the features. A `Local` projector is modelled anew every ten evaluations; the solver keeps its memory.
+    `vmap` this over `labels` for folds and over `penalties` for a sweep. Given the likelihood's rough
+    `curvature`, the solver takes shorter steps in weights that the ridge holds more stiffly than that.
+
+    For speed, a `Linearised` projector is linearised every ten evaluations, and the solver keeps its
+    curvature from round to round. If the exact loss rose, that round is discarded.
     """
-    local, plan = isinstance(project, Local), []
-    for number, most in list(enumerate(steps))[first:]:
+    local, plan = isinstance(project, Linearised), []
+    for number, most in enumerate(steps):
         span = _ROUND if local and number != EDGES else max(most, 1)
         plan += [(number, min(span, most - done), done > 0) for done in range(0, max(most, 1), span)]
 
-    def rescaled(params: Params, factor: float) -> Params:
-        return params._replace(edge=params.edge * factor, transition=params.transition * factor)
+    unit = lax.rsqrt(1 + 2 * penalties.ridge * ridge_weights / curvature)[None]
+
+    def rescaled(params: Params, power: int) -> Params:
+        """From the solver's units to the loss's, or with `power` -1 back."""
+        edge, transition = (part * _EDGE_SCALE**power for part in (params.edge, params.transition))
+        return params._replace(weights=params.weights * unit**power, edge=edge, transition=transition)
 
     def one_round(carry: _Progress, row: tuple[Array, ...]) -> tuple[_Progress, Info]:
         params, (number, most, resumed) = carry.params, row
         nodes, edges = number != EDGES, number != STATIC
         moves = Params(nodes, nodes, nodes, jnp.asarray(True), edges, edges)
-        static = number == STATIC if first == STATIC and len(steps) > 1 else first == STATIC
-        model = project.near(params) if isinstance(project, Local) else lambda trial: (project(trial), 0)
+        static = len(steps) == 1 or number == STATIC
+        model = project.near(params) if isinstance(project, Linearised) else lambda trial: (project(trial), 0)
 
         def objective(trial: Params) -> Array:
-            trial = jax.tree.map(jnp.where, moves, rescaled(trial, _STRIDE), params)
+            trial = jax.tree.map(jnp.where, moves, rescaled(trial, 1), params)
             heads, error = model(trial)
-            return loss(spec, trial, heads, frames, labels, penalties, shrink, static) + carry.doubt * error
+            return loss(spec, trial, heads, frames, labels, penalties, ridge_weights, static) + carry.damping * error
 
-        solver = LBFGS(objective, most, tolerance)
+        solver = LBFGS(objective, most, tolerance, patience=patience)
         state = optax.tree.where(resumed, solver.resume(carry.state), fresh) if local else fresh
-        found, state = solver.finish(rescaled(params, 1 / _STRIDE), state)
-        found = rescaled(found, _STRIDE)
+        skipped = (number < first) | (most == 0)
+        state = state._replace(
+            info=state.info._replace(status=jnp.where(skipped, int(Status.CONVERGED), state.info.status))
+        )
+        found, state = solver.finish(rescaled(params, -1), state)
+        found = rescaled(found, 1)
         if not local:
             return carry._replace(params=found), state.info
-        # As in a trust region: undo a round that lost ground, and doubt the next model as far as this one misled.
-        value = loss(spec, found, project(found), frames, labels, penalties, shrink, static)
-        before = jnp.where(resumed | (number == JOINT), carry.value, jnp.inf)
+        # Reject the round if the exact loss rose. Raise the damping when it fell by less than half the prediction.
+        value = loss(spec, found, project(found), frames, labels, penalties, ridge_weights, static)
+        before = jnp.where(resumed | ((number == JOINT) & (first < JOINT)), carry.value, jnp.inf)
         delivered = (before - value) / (before - state.info.value)
-        doubt = carry.doubt * jnp.select([delivered < 0.5, delivered > 0.9], [8.0, 0.5], 1)
+        damping = carry.damping * jnp.select([delivered < 0.5, delivered > 0.9], [8.0, 0.5], 1)
         found, value = optax.tree.where(value <= before, (found, value), (params, before))
-        return _Progress(found, state, value, doubt), state.info._replace(value=value)
+        return _Progress(found, state, value, damping), state.info._replace(value=value)
 
     fresh = LBFGS(loss).init(params)
-    start = _Progress(params, fresh, fresh.info.value, jnp.full_like(fresh.info.value, _DOUBT))
+    start = _Progress(params, fresh, fresh.info.value, jnp.full_like(fresh.info.value, _DAMPING))
     end, info = lax.scan(one_round, start, tuple(map(jnp.asarray, zip(*plan))))
     return end.params, Info(info.value[-1], info.steps.sum(), info.status[-1])

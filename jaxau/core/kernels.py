@@ -91,4 +91,4 @@ def chi_score(x: Array, table: Array) -> Array:
     def block(rows: Array) -> Array:
         return table.ravel().at[start + rows].get(mode="promise_in_bounds").sum(1)
 
-    return map_blocks(block, jnp.minimum(x, counts - 1).reshape(len(x), -1), 64)
+    return map_blocks(block, jnp.minimum(x.astype(jnp.int32), counts - 1).reshape(len(x), -1), 64)

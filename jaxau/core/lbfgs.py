@@ -17,7 +17,6 @@ __all__ = ["LBFGS", "Info", "State", "Status"]
 
 _ARMIJO = 1e-4
 _MOST_REJECTIONS = 15
-_QUIET_STEPS = 3
 
 
 class Status(enum.IntEnum):
@@ -55,13 +54,14 @@ class LBFGS:
     """Minimises `fun(params, *args)` over a pytree, with directions from `optax.scale_by_lbfgs`.
 
     Each step makes exactly one evaluation. A trial that is not finite or not low enough is
-    rejected and shortened at the next step, so vmapped lanes never wait on a line search.
+    rejected and shortened at the next step, so under `vmap` no problem waits on another's line search.
 
     Attributes:
         fun: The scalar loss.
         max_steps: Most evaluations.
-        tolerance: Converged once three steps in a row each gain less than this share of the loss.
+        tolerance: Converged once `patience` steps in a row each gain less than this share of the loss.
         memory: Curvature pairs kept.
+        patience: See `tolerance`.
 
     >>> params, info = LBFGS(lambda x: ((x - 3) ** 2).sum()).run(jnp.zeros(2))
     >>> params.round().tolist(), Status(int(info.status)).name
@@ -72,6 +72,7 @@ class LBFGS:
     max_steps: int | Array = 200
     tolerance: float | Array = 1e-6
     memory: int = 10
+    patience: int = 3
 
     def init(self, params: Any) -> State:
         """The state before any evaluation; the first `update` evaluates `params` itself."""
@@ -121,7 +122,7 @@ class LBFGS:
 
         steps, stuck = state.info.steps + 1, state.rejections >= _MOST_REJECTIONS
         rounding = finite & (jnp.abs(value - best) <= 8 * jnp.finfo(flat.dtype).eps * jnp.abs(best))
-        converged = (state.quiet >= _QUIET_STEPS) | (stuck & rounding) | (state.gradient == 0).all()
+        converged = (state.quiet >= self.patience) | (stuck & rounding) | (state.gradient == 0).all()
         status = jnp.select(
             [first & ~finite, converged, stuck, steps >= self.max_steps],
             [int(s) for s in (Status.NOT_FINITE, Status.CONVERGED, Status.STALLED, Status.MAX_STEPS)],

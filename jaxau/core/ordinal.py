@@ -34,7 +34,7 @@ def _tail(z: Array) -> tuple[Array, Array]:
     mills = (1 - r * (1 - 3 * r * (1 - 5 * r * (1 - 7 * r * (1 - 9 * r * (1 - 11 * r)))))) / far
     log_density = -0.5 * z**2 - _LOG_ROOT_2PI
     log_mass = jnp.log(jnp.where(z < _FAR, mass, mills)) + jnp.where(z < _FAR, 0, log_density)
-    return log_mass, jnp.where(z < _FAR, jnp.exp(log_density) / mass, 1 / mills)
+    return log_mass, jnp.where(z < _FAR, jnp.exp(-0.5 * near**2 - _LOG_ROOT_2PI - jnp.log(mass)), 1 / mills)
 
 
 @jax.custom_jvp

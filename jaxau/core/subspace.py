@@ -52,7 +52,7 @@ def whiten(centred: Array, mask: Array, gram: Array | None = None, damping: floa
         damping: Directions with less than this share of the variance are not fully stretched.
 
     Returns:
-        `basis` (M, M) and `shrink` (M,). With alpha = basis @ w, the ridge is sum(shrink * w^2),
+        `basis` (M, M) and `ridge_weights` (M,). With alpha = basis @ w, the ridge is sum(ridge_weights * w^2),
         in units of the features' total variance.
     """
     root = jnp.eye(centred.shape[1], dtype=centred.dtype)
@@ -62,8 +62,8 @@ def whiten(centred: Array, mask: Array, gram: Array | None = None, damping: floa
     rows = jnp.where(mask[:, None], centred, 0) @ root
     variance, axes = jnp.linalg.eigh(rows.T @ rows / jnp.maximum(mask.sum(), 1))
     total = variance.sum() + 1e-20
-    shrink = total / (jnp.maximum(variance, 0) + damping * total)
-    return root @ axes * jnp.sqrt(shrink / total)[None], shrink
+    ridge_weights = total / (jnp.maximum(variance, 0) + damping * total)
+    return root @ axes * jnp.sqrt(ridge_weights / total)[None], ridge_weights
 
 
 @precise

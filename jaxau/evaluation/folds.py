@@ -6,12 +6,25 @@ import numpy as np
 from natsort import natsorted
 
 from jaxau.data import Dataset, InputError, Task, subject_key
-from jaxau.models.splits import balanced
 
 Folds = int | Mapping | None
 """A number of folds; each subject's fold; or such a mapping for each AU, as `read_folds` gives."""
 
 _USUAL = {"phase": 5, "intensity": 10}
+
+
+def balanced(weights: Mapping[str, float], num_folds: int) -> dict[str, int]:
+    """A fold for each subject: the heaviest first, each into the lightest fold.
+
+    >>> balanced({"a": 5, "b": 3, "c": 2}, 2)
+    {'a': 0, 'b': 1, 'c': 1}
+    """
+    load, size, folds = np.zeros(num_folds), np.zeros(num_folds), {}
+    for subject in sorted(weights, key=lambda subject: -weights[subject]):
+        folds[subject] = int(np.lexsort((size, load))[0])
+        load[folds[subject]] += weights[subject]
+        size[folds[subject]] += 1
+    return folds
 
 
 def assign_folds(data: Dataset, au: str, task: Task, folds: Folds = None) -> dict[str, int]:

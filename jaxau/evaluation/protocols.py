@@ -12,11 +12,13 @@ from jax import Array
 from tqdm import tqdm
 
 from jaxau import behaviours
-from jaxau.data import Dataset, InputError, Task, au_name, subject_key
-from jaxau.evaluation import coverage, hosts
+from jaxau.data import Dataset, InputError, Task, subject_key
+from jaxau.evaluation import coverage
 from jaxau.evaluation.folds import Folds, assign_folds
 from jaxau.evaluation.result import HEADLINES, MEAN, Outcome, Result
-from jaxau.study.base import Job, Method, Model
+from jaxau.study import hosts
+from jaxau.study.base import Config, Job, Model
+from jaxau.study.train import seeded
 
 Aus = str | Sequence[str] | None
 
@@ -31,30 +33,22 @@ class Trial(NamedTuple):
 
 def chosen_aus(data: Dataset, task: Task, au: Aus) -> list[str]:
     """The AUs asked for, or else all that are active somewhere in the labels."""
-    if au:
-        return list(dict.fromkeys(map(au_name, [au] if isinstance(au, str) else au)))
-    coded = data.aus(task)
-    active = [name for name in coded if any((r.target(name, task) > 0).any() for r in data)]
-    if not active:
-        found = f"{', '.join(coded)} only as neutral" if coded else f"no column like AU12_{task}"
-        raise InputError(
-            f"There are no {task} labels to learn from: the labels have {found}. Code some events with their {task}."
-        )
-    if len(active) < len(coded):
-        warnings.warn(f"Left out, as never active: {', '.join(a for a in coded if a not in active)}.", stacklevel=2)
-    return active
+    names, reasons = coverage.chosen(data, task, au)
+    if reasons:
+        warnings.warn(f"Left out, as never active: {', '.join(reasons)}.", stacklevel=2)
+    return names
 
 
 def _job_key(key: Array, au: str, fold: int = 0) -> Array:
     return jax.random.fold_in(jax.random.fold_in(key, behaviours.seed(au)), fold)
 
 
-def train(key: Array, config: Method, data: Dataset, au: Aus = None, progress: bool = False) -> list[Model]:
+def train(key: Array, config: Config, data: Dataset, au: Aus = None, progress: bool = False) -> list[Model]:
     """A model for each AU, from all the data."""
     data = coverage.trainable(data)
     jobs = [Job(_job_key(key, name), data.coded(name, config.task), name) for name in chosen_aus(data, config.task, au)]
     return [
-        model
+        seeded(model, key)
         for model, _ in tqdm(hosts.fit_all(config, jobs), "training", len(jobs), disable=None if progress else True)
     ]
 
@@ -74,7 +68,7 @@ def trials(key: Array, data: Dataset, task: Task, au: Aus = None, folds: Folds =
     return found
 
 
-def _run(config: Method, planned: Sequence[Trial], name: str, progress: bool) -> Result:
+def _run(config: Config, planned: Sequence[Trial], name: str, progress: bool) -> Result:
     outcomes, examples, infos = [], [], {}  # type: ignore[var-annotated]
     with contextlib.closing(hosts.fit_all(config, [trial.job for trial in planned])) as found:  # an error ends the jobs
         fitted = tqdm(found, name, len(planned), disable=None if progress else True)
@@ -92,7 +86,7 @@ def _run(config: Method, planned: Sequence[Trial], name: str, progress: bool) ->
 
 def cross_validate(
     key: Array,
-    config: Method,
+    config: Config,
     data: Dataset,
     au: Aus = None,
     folds: Folds = None,
@@ -116,7 +110,7 @@ def cross_validate(
 
 def cross_dataset(
     key: Array,
-    config: Method,
+    config: Config,
     data: Dataset,
     test: Dataset,
     au: Aus = None,
@@ -139,7 +133,7 @@ def cross_dataset(
 
 
 def learning_curve(
-    key: Array, config: Method, data: Dataset, au: Aus = None, folds: Folds = None, sizes: Sequence[int] | None = None
+    key: Array, config: Config, data: Dataset, au: Aus = None, folds: Folds = None, sizes: Sequence[int] | None = None
 ) -> pd.DataFrame:
     """Scores on unseen people against the number of coded clips trained on, with 95% intervals.
 

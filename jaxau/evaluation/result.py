@@ -12,7 +12,7 @@ import pandas as pd
 from jaxau.data import LABELS, Recording, Task, sorted_aus
 from jaxau.evaluation import metrics
 from jaxau.results.frames import phase_names
-from jaxau.study.base import Method, Model, Prediction
+from jaxau.study.base import Config, Model, Prediction
 
 MEAN, WEIGHTED = "mean", "weighted"
 HEADLINES = {"phase": ["f1", "event_f1", "kappa", "f1_active"], "intensity": ["pcc", "icc_3_1", "mae", "pcc_active"]}
@@ -39,7 +39,7 @@ class Result:
 
     task: Task
     outcomes: Sequence[Outcome]
-    configs: Mapping[str, Method]
+    configs: Mapping[str, Config | None]
     infos: Mapping[tuple[str, str], list[Any]]
     examples: Sequence[Model]
 
@@ -67,7 +67,9 @@ class Result:
     @property
     def best_config(self) -> Any:
         """The first method's settings, narrowed to those that validation subjects preferred."""
-        name, config = next(iter(self.configs.items()))
+        name, config = next(((name, config) for name, config in self.configs.items() if config), ("", None))
+        if config is None:
+            return None
         return config.tuned([info for (method, _), infos in self.infos.items() if method == name for info in infos])
 
     @functools.cached_property

@@ -2,16 +2,23 @@
 
 import pandas as pd
 
-from jaxau.data import PHASES
+from jaxau.data import LABELS, PHASES
 from jaxau.evaluation import Result
-from jaxau.plot.style import PHASE_COLOURS, Figure, grouped_bars, literal, panels
+from jaxau.plot.style import Figure, grouped_bars, literal, panels
+from jaxau.results.timeline import COLOURS
 
 
 def f1_by_phase(result: Result) -> Figure:
     """F1 of each phase and AU, a panel for each method (Rudovic et al., Fig. 2)."""
     figure, all_axes = panels(len(result.configs), 8, 2.8, across=1)
     for axes, (method, rows) in zip(all_axes, result.scores.groupby("method", sort=False)):
-        grouped_bars(axes, list(rows.au), {phase: rows[f"f1_{phase}"] for phase in PHASES}, PHASE_COLOURS)
+        names = PHASES if rows.f1_apex.notna().any() else ("neutral", "active")
+        grouped_bars(
+            axes,
+            list(rows.au),
+            {name: rows[f"f1_{name}"] for name in names},
+            [COLOURS[LABELS.index(name)] for name in names],
+        )
         axes.set(title=literal(str(method)), ylabel="F1", ylim=(0, 1))
     figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
     return figure

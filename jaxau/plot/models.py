@@ -6,23 +6,26 @@ from typing import Any
 
 import numpy as np
 
+from jaxau import hpls, regression
+from jaxau.core.nodes import Line
 from jaxau.data import InputError, sorted_aus
 from jaxau.evaluation import Result
 from jaxau.features import LBP, Gabor
 from jaxau.features.gabor import BLOCK
-from jaxau.models import corf, hpls, intensity, linear
-from jaxau.plot.style import Figure, grouped_bars, panels
+from jaxau.io.files import safe_name
+from jaxau.plot.style import Figure, grouped_bars, literal, panels
 from jaxau.study import base
+from jaxau.study.models import FieldModel, IntensityModel
 
 
 def has_map(model: base.Model) -> bool:
     """Whether the model has weights that lie over the face."""
-    if isinstance(model, corf.Model):
+    if isinstance(model, FieldModel):
         return isinstance(model.recipe, LBP) and model.config.uses_histograms(3)
     return (
-        isinstance(model, intensity.Model)
+        isinstance(model, IntensityModel)
         and isinstance(model.recipe, Gabor)
-        and isinstance(model.regressor, hpls.Tree | linear.Line)
+        and isinstance(model.regressor, hpls.Tree | Line)
     )
 
 
@@ -37,22 +40,22 @@ def _over_faces(models: Any, grid_of: Any, label: str) -> Figure:
             axes.imshow(model.portrait, cmap="gray")
         extent = (-0.5, grid.shape[1] * cell - 0.5, grid.shape[0] * cell - 0.5, -0.5)
         shown = axes.imshow(grid, cmap="autumn", vmin=0, alpha=0.8 * grid / grid.max(), extent=extent)
-        axes.set(title=model.au, xticks=[], yticks=[], ylim=(model.recipe.crop.height - 0.5, -0.5))
+        axes.set(title=literal(model.au), xticks=[], yticks=[], ylim=(model.recipe.crop.height - 0.5, -0.5))
         figure.colorbar(shown, ax=axes, label=label, shrink=0.8)
     return figure
 
 
-def region_weights(models: corf.Model | Sequence[Any]) -> Figure:
+def region_weights(models: FieldModel | Sequence[Any]) -> Figure:
     """The CHI kernel's region weights over the mean face (Rudovic et al., Fig. 3)."""
     return _over_faces(
         models, lambda model: (model.region_weights.reshape(model.recipe.rows, -1), model.recipe.cell), "region weight"
     )
 
 
-def regression_weights(models: intensity.Model | Sequence[Any]) -> Figure:
+def regression_weights(models: IntensityModel | Sequence[Any]) -> Figure:
     """The size of the linear model's, or the root's, weights over the mean face, summed over filters."""
 
-    def grid_of(model: intensity.Model) -> tuple[np.ndarray, int]:
+    def grid_of(model: IntensityModel) -> tuple[np.ndarray, int]:
         weights, crop = np.asarray(model.regressor.weights), model.recipe.crop
         squares = weights.reshape(-1, weights.shape[-1])[0].reshape(-1, crop.height // BLOCK, crop.width // BLOCK) ** 2
         return squares.sum(0) / squares.sum(), BLOCK
@@ -60,7 +63,7 @@ def regression_weights(models: intensity.Model | Sequence[Any]) -> Figure:
     return _over_faces(models, grid_of, "share of squared weight")
 
 
-def latent_space(info: intensity.Info, nodes: int = 3) -> Figure:
+def latent_space(info: regression.Info, nodes: int = 3) -> Figure:
     """The first nodes' latent scores by intensity and by subject (Gehrig et al., Fig. 3 and 6)."""
     growth = info.method
     count = min(nodes, len(growth.rows))
@@ -93,11 +96,11 @@ def model_figures(result: Result) -> dict[str, Callable[[], Figure]]:
     for method in [name for name, config in result.configs.items() if isinstance(config, hpls.Config)][:1]:
         figures["nodes_per_au"] = functools.partial(nodes_per_au, result, method)
         figures |= {
-            f"latent_{au}": functools.partial(latent_space, infos[0])
+            f"latent_{safe_name(au)}": functools.partial(latent_space, infos[0])
             for (name, au), infos in result.infos.items()
             if name == method
         }
-    for kind, draw in ((corf.Model, region_weights), (intensity.Model, regression_weights)):
+    for kind, draw in ((FieldModel, region_weights), (IntensityModel, regression_weights)):
         mapped = {model.au: model for model in reversed(result.examples) if isinstance(model, kind) and has_map(model)}
         if mapped:
             figures[draw.__name__] = functools.partial(draw, [mapped[au] for au in sorted_aus(mapped)])

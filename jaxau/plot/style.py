@@ -6,9 +6,6 @@ from typing import Any
 import matplotlib.figure
 import numpy as np
 
-PHASE_COLOURS = ("#e8e8e8", "#009e73", "#e69f00", "#56b4e9")
-NO_FACE = "#666666"
-
 
 class Figure(matplotlib.figure.Figure):
     """A figure that needs no pyplot, and so no display."""
@@ -43,5 +40,5 @@ def grouped_bars(axes: Any, groups: list[str], series: dict[str, Any], colours: 
         axes.bar(
             places, values, width, label=literal(name), color=colours and colours[i], edgecolor="0.3", linewidth=0.4
         )
-    axes.set_xticks(range(len(groups)), groups, rotation=90 if len(groups) > 10 else 0)
+    axes.set_xticks(range(len(groups)), list(map(literal, groups)), rotation=90 if len(groups) > 10 else 0)
     axes.spines[["top", "right"]].set_visible(False)

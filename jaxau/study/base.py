@@ -2,18 +2,20 @@
 
 import abc
 import dataclasses
+import hashlib
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
+import jax
 import numpy as np
 import pandas as pd
 from jax import Array
 
-from jaxau.core.arrays import bucket, pad
-from jaxau.data import Dataset, InputError, Recording, Task, au_name
+from jaxau.core.arrays import Settings, bucket, pad
+from jaxau.data import Dataset, InputError, Recording, Task, subject_key
 from jaxau.results.frames import Prediction, frame_table
 
-__all__ = ["Job", "Method", "Model", "Prediction", "fit", "predict"]
+__all__ = ["Config", "Job", "Method", "Model", "Prediction"]
 
 _BLOCK = 256
 
@@ -40,10 +42,18 @@ class Model(abc.ABC):
     recipe: Any
     shape: tuple[int, ...]
     columns: tuple[str, ...]
-    portrait: np.ndarray | None  # the mean aligned face of the training recordings
+    portrait: np.ndarray | None  # the mean aligned face of the training recordings, for figures; it is never saved
+    trainees: tuple[str, ...] | None = dataclasses.field(default=(), kw_only=True)  # a salt, then a hash for each
+    seed: int | None = dataclasses.field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.au} {self.task}, features {self.shape}, recipe {self.recipe})"
+
+    def trained_on(self, subject: str) -> bool | None:
+        """Whether a subject of this name was among the training subjects. Format 1 files do not say: None."""
+        if not self.trainees:
+            return None if self.trainees is None else False
+        return _hashed(self.trainees[0], subject) in self.trainees[1:]
 
     @abc.abstractmethod
     def encode(self, features: np.ndarray) -> Any:
@@ -78,11 +88,34 @@ class Model(abc.ABC):
 
     def predict(self, recordings: Dataset | Sequence[Recording]) -> list[Prediction]:
         """One prediction for each recording. Those of one subject are calibrated together."""
+        if not isinstance(recordings, Dataset | list | tuple) or not all(isinstance(r, Recording) for r in recordings):
+            raise InputError(
+                "model.predict takes a Dataset or a list of recordings. For an array x, give [Recording.of(x)]."
+            )
         return self.finish([r.replace(features=self.project(self.features_of(r))) for r in recordings])
 
+    def table(self, data: Dataset | Recording) -> pd.DataFrame:
+        """A row for each frame: `recording`, `frame`, `time` and the columns of a frames file."""
+        recordings = [data] if isinstance(data, Recording) else list(data)
+        tables = [frame_table(r, {(self.au, self.task): p}) for r, p in zip(recordings, self.predict(recordings))]
+        joined = pd.concat(tables, keys=[r.name for r in recordings], names=["recording"])
+        return joined.reset_index(0).reset_index(drop=True)
 
-class Method(abc.ABC):
-    """A way of training models: the base of every `Config`."""
+
+class Config(Protocol):
+    """The settings of any method: one of jaxau's configs, or a `Method`."""
+
+    @property
+    def task(self) -> Task: ...
+
+    @property
+    def zeros(self) -> bool: ...
+
+    def tuned(self, infos: Sequence[Any]) -> Self: ...
+
+
+class Method(Settings, abc.ABC):
+    """A way of training models that is not one of jaxau's array models. Subclass it to evaluate your own."""
 
     task: Task
     zeros: bool = True  # whether frames labelled 0 are trained on and scored
@@ -91,41 +124,25 @@ class Method(abc.ABC):
     def fit_job(self, job: Job) -> tuple[Model, Any]:
         """A model and its diagnostics."""
 
-    @property
-    def spreads(self) -> bool:
-        """Whether jobs may run in threads, and their results pass between hosts. Of a subclass that is not known."""
-        return type(self).__module__.startswith("jaxau.")
-
     def fit_all(self, jobs: Sequence[Job]) -> Iterator[tuple[Model, Any]]:
         """`fit_job` for each job."""
         return map(self.fit_job, jobs)
 
-    def tuned(self, infos: Sequence[Any]) -> Self:
-        """These settings narrowed to those that validation preferred."""
-        return self
 
-    def replace(self, **changes: Any) -> Self:
-        """A copy with some settings changed."""
-        return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+def _hashed(salt: str, subject: str) -> str:
+    return hashlib.sha256(f"{salt}{subject_key(subject)}".encode()).hexdigest()[:16]
 
 
-def described(job: Job, task: Task) -> tuple[str, Task, Any, tuple[int, ...], tuple[str, ...], np.ndarray | None]:
-    """The fields that every model starts with."""
-    first = job.data.recordings[0]
+def described(job: Job, task: Task) -> dict[str, Any]:
+    """The fields that every model has."""
+    first, salt = job.data.recordings[0], np.asarray(jax.random.key_data(job.key)).tobytes().hex()
     faces = [r.portrait for r in job.data if r.portrait is not None]
-    portrait = np.mean(faces, axis=0).astype(np.uint8) if faces else None
-    return job.au, task, job.data.recipe, first.features.shape[1:], first.columns, portrait
-
-
-def fit(key: Array, config: Method, data: Dataset, au: str, validation: Sequence[str] | None = None) -> tuple[Any, Any]:
-    """Train a model of one AU, and give it with its diagnostics."""
-    return config.fit_job(Job(key, data.coded(au_name(au), config.task), au_name(au), validation))
-
-
-def predict(model: Model, data: Dataset | Recording) -> pd.DataFrame:
-    """A row for each frame: `recording`, `frame`, `time` and the columns of a frames file."""
-    recordings = [data] if isinstance(data, Recording) else list(data)
-    tables = [frame_table(r, {(model.au, model.task): p}) for r, p in zip(recordings, model.predict(recordings))]
-    return (
-        pd.concat(tables, keys=[r.name for r in recordings], names=["recording"]).reset_index(0).reset_index(drop=True)
-    )
+    return {
+        "au": job.au,
+        "task": task,
+        "recipe": job.data.recipe,
+        "shape": first.features.shape[1:],
+        "columns": first.columns,
+        "portrait": np.mean(faces, axis=0).astype(np.uint8) if faces else None,
+        "trainees": (salt, *sorted(_hashed(salt, subject) for subject in job.data.subjects)),
+    }

@@ -1,9 +1,10 @@
 """The methods by name, each with the features it takes from pictures."""
 
+from jaxau import hpls, kcorf
+from jaxau.baselines import adasvr, pls, rbf_pls, svm_hmm
 from jaxau.data import InputError, Task
 from jaxau.features.recipes import LBP, Gabor, Geometry, Recipe
-from jaxau.models import adasvr, corf, hpls, hybrid, pls, rbf_pls
-from jaxau.study.base import Method
+from jaxau.study.base import Config
 
 __all__ = ["METHODS", "method"]
 
@@ -12,25 +13,25 @@ _LINEAR = {"kernel": "linear", "pca": 0.98}
 
 METHODS: dict[Task, dict[str, tuple[type, dict]]] = {
     "phase": {
-        "lap-kcorf": (corf.Config, {}),
-        "kcorf": (corf.Config, _NO_LAPLACIAN),
-        "lap-corf": (corf.Config, _LINEAR),
-        "corf": (corf.Config, _LINEAR | _NO_LAPLACIAN),
-        "crf": (corf.Config, _LINEAR | _NO_LAPLACIAN | {"ordinal": False}),
-        "svm-hmm": (hybrid.Config, {}),
+        "lap-kcorf": (kcorf.Config, {}),
+        "kcorf": (kcorf.Config, _NO_LAPLACIAN),
+        "lap-corf": (kcorf.Config, _LINEAR),
+        "corf": (kcorf.Config, _LINEAR | _NO_LAPLACIAN),
+        "crf": (kcorf.Config, _LINEAR | _NO_LAPLACIAN | {"ordinal": False}),
+        "svm-hmm": (svm_hmm.Config, {}),
     },
     "intensity": {
         "hpls": (hpls.Config, {}),
         "pls": (pls.Config, {}),
         "rbf-pls": (rbf_pls.Config, {}),
         "adasvr": (adasvr.Config, {}),
-        "lap-kcorf": (corf.Config, {"task": "intensity"}),
+        "lap-kcorf": (kcorf.Config, {"task": "intensity"}),
     },
 }
 """For each task, each method's config and what it changes. The first is the default."""
 
 
-def method(task: Task, name: str | None = None, paper: bool = False) -> tuple[Method, Recipe]:
+def method(task: Task, name: str | None = None, paper: bool = False) -> tuple[Config, Recipe]:
     """A method's settings, and its recipe for pictures. `paper` turns every extension off."""
     if task not in METHODS:
         raise InputError(f"The task is {' or '.join(METHODS)}, not {task!r}.")
@@ -39,8 +40,8 @@ def method(task: Task, name: str | None = None, paper: bool = False) -> tuple[Me
         raise InputError(f"{name!r} is not a method for {task}. Choose from {', '.join(METHODS[task])}.")
     kind, changes = METHODS[task][name]
     config = kind.paper(**changes) if paper else kind(**changes)  # type: ignore[attr-defined]
-    if kind is hybrid.Config:
+    if kind is svm_hmm.Config:
         return config, Geometry()
-    if kind is corf.Config:
+    if kind is kcorf.Config:
         return config, LBP.paper(upper_face=task == "phase") if paper else LBP()
     return config, Gabor.paper(points=2 if name == "adasvr" else 3) if paper else Gabor()

@@ -1,4 +1,4 @@
-"""Running jobs side by side on one host: one on each device, or a few on one CPU.
+"""Running jobs side by side, one on each device or a few on one CPU, and passing messages between hosts.
 
 Programs run this way must not batch a decomposition such as `eigh` or `qr`. On a CPU, JAX 0.10 then
 waits on its own thread pool from inside that pool, and two such programs hang.
@@ -16,11 +16,12 @@ from typing import Any, TypeVar
 
 import jax
 import joblib
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from jaxau.core.arrays import on_accelerator
+from jaxau.core.arrays import bucket, on_accelerator, pad
 
-__all__ = ["map_jobs", "one_blas_thread"]
+__all__ = ["gather_bytes", "map_jobs", "one_blas_thread"]
 
 ROOM = 4e9
 """Bytes that the jobs on one CPU may take together. A job larger than half of this runs alone."""
@@ -82,3 +83,12 @@ def _side_by_side(function: Callable[[J], T], jobs: Sequence[J], places: Sequenc
             yield result
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def gather_bytes(own: bytes) -> list[bytes]:
+    """Every host's message, on every host. All hosts must call it together."""
+    from jax.experimental.multihost_utils import process_allgather
+
+    sizes = process_allgather(np.int32(len(own)))
+    rows = process_allgather(pad(np.frombuffer(own, np.uint8), bucket(int(sizes.max()))))
+    return [row[:size].tobytes() for row, size in zip(rows, sizes)]

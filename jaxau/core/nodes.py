@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxau.core import pls, subspace
-from jaxau.core.arrays import bucket, masked_mean, pad, precise
+from jaxau.core.arrays import bucket, compiled, masked_mean, pad, precise
 
 __all__ = ["Line", "Node", "NodeRegressor", "fit_line", "pcr_node", "pls_node"]
 
@@ -61,14 +61,13 @@ def _chosen(model: pls.Fit, predicted: Array, y: Array, fold: Array) -> Node:
     )
 
 
-@functools.partial(jax.jit, static_argnums=3)
+@functools.partial(compiled, static_argnums=3)
 def pls_node(x: Array, y: Array, fold: Array, most: int) -> Node:
     """Linear PLS."""
     return _chosen(*pls.out_of_fold(lambda mask: pls.fit(x, y, most, mask), fold, INNER_FOLDS), y, fold)
 
 
-@functools.partial(jax.jit, static_argnums=3)
-@precise
+@functools.partial(compiled, static_argnums=3)
 def pcr_node(x: Array, y: Array, fold: Array, most: int) -> Node:
     """Principal component regression: a second node regressor, whose latent space ignores the target."""
 
@@ -83,21 +82,27 @@ def pcr_node(x: Array, y: Array, fold: Array, most: int) -> Node:
             rotations, rotations @ centre, scores, lengths, (scores @ jnp.where(mask, y - mean, 0))[:, None], mean[None]
         )
 
-    in_turn = jax.custom_batching.sequential_vmap(fit_on)  # see `core.threads` on batched decompositions
+    in_turn = jax.custom_batching.sequential_vmap(fit_on)  # see `jaxau.parallel` on batched decompositions
     return _chosen(*pls.out_of_fold(in_turn, fold, INNER_FOLDS), y, fold)
+
+
+def aligned(x: np.ndarray, size: int, rows: np.ndarray | None = None) -> Any:
+    """The `rows` of `x`, padded to `size` in float32. On a CPU, JAX takes over this buffer without copying it."""
+    count, spare = len(x if rows is None else rows), np.empty(size * x.shape[1] + 16, np.float32)
+    out = spare[-spare.ctypes.data % 64 // 4 :][: size * x.shape[1]].reshape(size, -1)  # on a 64-byte boundary
+    out[:count], out[count:] = x if rows is None else x[rows], 0
+    return out
 
 
 def padded(x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[Array, Array, Array]:
     """Float32 rows padded to a bucket, with padding in fold -1."""
-    size, width = bucket(len(x), steps=4), x.shape[1]
-    # On CPU, JAX takes over a buffer without copying it if it starts on a 64-byte boundary.
-    spare = np.empty(size * width + 16, np.float32)
-    rows = spare[-spare.ctypes.data % 64 // 4 :][: size * width].reshape(size, width)
-    rows[: len(x)], rows[len(x) :] = x, 0
-    return jax.device_put((rows, pad(np.asarray(y, np.float32), size), pad(fold.astype(np.int32), size, -1)))
+    size = bucket(len(x), steps=4)
+    return jax.device_put(
+        (aligned(x, size), pad(np.asarray(y, np.float32), size), pad(fold.astype(np.int32), size, -1))
+    )
 
 
-def fit_line(x: np.ndarray, y: np.ndarray, fold: np.ndarray, most: int = 20) -> tuple[Line, float]:
-    """Linear PLS with its components chosen by `fold`, and its out-of-fold mean squared error."""
-    node = jax.device_get(pls_node(*padded(x, y, fold), most))
-    return Line(node.weights[0], node.intercepts[0]), float(np.mean((node.held_out[: len(y)] - y) ** 2))
+def fit_line(x: Any, y: Any, fold: Any, most: int = 20) -> tuple[Line, float]:
+    """Linear PLS of padded rows, with its components chosen by `fold`, and its out-of-fold mean squared error."""
+    node, y, fold = jax.device_get((pls_node(x, y, fold, most), y, fold))
+    return Line(node.weights[0], node.intercepts[0]), float(np.mean((node.held_out - y)[fold >= 0] ** 2))

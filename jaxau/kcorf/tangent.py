@@ -5,6 +5,7 @@ on a tangent to that, which needs a row for each region and each basis in place 
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,17 +21,25 @@ MOST_BYTES = 2**30
 _BLOCK = 64  # frames; a block of the tensor stays in cache for both of its products
 
 
-def tensor_of(x: Array, bases: Array, narrow: bool) -> Callable[[Array], Array]:
-    """A function that gives each block of frames' region intersections, (R, M, block)."""
+class Tensor(NamedTuple):
+    """The region intersections of N frames with M bases, in blocks of frames."""
+
+    blocks: Array  # the intersections (blocks, R, M, frames), or where `bases` is given the frames themselves
+    bases: Array | None
+    centre: Array  # subtracted from them, (R, M)
+    whitening: Array  # from the solver's weights to alpha, (M, M)
+
+
+def _intersections(rows: Array, bases: Array, narrow: bool) -> Array:
+    return kernels.region_intersections(bases, rows, narrow=narrow).transpose(1, 0, 2)
+
+
+def tensor_of(x: Array, bases: Array, centre: Array, whitening: Array, narrow: bool) -> Tensor:
+    """Work out the intersections of histograms `x`, if they fit in `MOST_BYTES`."""
     blocks = jnp.pad(x, ((0, -len(x) % _BLOCK), (0, 0), (0, 0))).reshape(-1, _BLOCK, *x.shape[1:])
-
-    def intersections(rows: Array) -> Array:
-        return kernels.region_intersections(bases, rows, narrow=narrow).transpose(1, 0, 2)
-
-    one = jax.eval_shape(intersections, blocks[0])
-    if len(blocks) * one.size * one.dtype.itemsize > MOST_BYTES:
-        return lambda i: intersections(blocks[i])
-    return lax.map(intersections, blocks).__getitem__
+    if len(x) * centre.size * (1 if narrow else 4) > MOST_BYTES:
+        return Tensor(blocks, bases, centre, whitening)
+    return Tensor(lax.map(lambda rows: _intersections(rows, bases, narrow), blocks), None, centre, whitening)
 
 
 def _by_blocks(function: Callable[[Array], Array], size: int) -> Array:
@@ -53,14 +62,18 @@ def _weigh(mix: Array, rows: Array) -> Array:
 _weigh.defvjp(lambda mix, rows: (product(mix, rows), rows), lambda rows, pull: (product(rows, pull.T).T, None))
 
 
-def lanes_at_once(start: Params, size: int) -> int:
+def settings_at_once(start: Params, size: int) -> int:
     """How many penalty settings' tangents over `size` frames fit in memory together."""
     heads, bases = start.weights.shape
     return max(MOST_BYTES // (4 * size * (bases + heads * len(start.regions))), 1)
 
 
-def projector(block: Callable[[Array], Array], centre: Array, basis: Array, size: int) -> field.Local:
-    """The heads of the first `size` frames, from the tensor less its `centre` (R, M) and whitened weights."""
+def projector(stored: Tensor, size: int, narrow: bool) -> field.Linearised:
+    """The function from parameters to the heads of `size` frames."""
+    centre, basis = stored.centre, stored.whitening
+
+    def block(i: Array) -> Array:
+        return stored.blocks[i] if stored.bases is None else _intersections(stored.blocks[i], stored.bases, narrow)
 
     def by_region(params: Params, tensor: Array) -> Array:
         return jnp.einsum("hm,rmn->hrn", params.weights @ basis.T, tensor)
@@ -92,4 +105,4 @@ def projector(block: Callable[[Array], Array], centre: Array, basis: Array, size
 
         return tangent
 
-    return field.Local(exact, near)
+    return field.Linearised(exact, near)

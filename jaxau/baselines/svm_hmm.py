@@ -11,19 +11,34 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxau.core import chain, kernels, threads
-from jaxau.core.arrays import bucket, map_blocks, precise, sample_evenly
-from jaxau.data import PHASES, Recording, Task
-from jaxau.models.corf import arrays, inputs, problems
-from jaxau.models.corf.config import Config as FrontConfig
-from jaxau.models.frames import pack, positions, regrid, unpack
-from jaxau.study import base
-from jaxau.study.base import fit, predict
+from jaxau import dispatch, parallel
+from jaxau.batch import Frames
+from jaxau.core import chain, kernels
+from jaxau.core.arrays import compiled, map_blocks, precise, sample_evenly
+from jaxau.data import PHASES, InputError, Task
+from jaxau.kcorf import encoders, inputs, problem
+from jaxau.kcorf.config import Config as FrontConfig
+from jaxau.kcorf.model import Inference, named
+from jaxau.kcorf.train import check, macro_f1
+from jaxau.study import base, grid, train
+from jaxau.study.models import SequenceModel
 
 __all__ = ["Config", "Model", "fit", "predict"]
 
-_encode_training = jax.jit(arrays.encode_training, static_argnums=2)
-_apply = jax.jit(inputs.apply)
+_apply = compiled(inputs.apply, once=True)
+
+
+def _needs_dataset(*_: Any) -> Any:
+    raise InputError("The SVM-HMM trains with scikit-learn and has no array API. Give it a Dataset.")
+
+
+fit = dispatch.fits_datasets(_needs_dataset)
+predict = dispatch.predicts_datasets(_needs_dataset)
+
+
+@functools.partial(compiled, once=True, static_argnums=5)
+def _fit_inputs(key: Array, front: FrontConfig, frames: Frames, target: Array, held: Array, narrow: bool) -> tuple:
+    return problem.fit_inputs(key, front, frames, problem.labels_of(front, frames, target, held), narrow)
 
 
 class Machine(NamedTuple):
@@ -40,27 +55,27 @@ class Machine(NamedTuple):
         return jax.nn.log_softmax(logits + self.intercepts[None])
 
 
-@jax.jit
+@compiled
 def smooth(emission: Array, transition: Array, link: Array, evidence: Array) -> tuple[Array, Array]:
     """The Viterbi path (N,) and the marginals (N, S) of an HMM."""
     node, edge = jnp.where(evidence[:, None], emission, 0), jnp.where(link[1:, None, None], transition[None], 0)
     return chain.viterbi(node, edge), chain.marginals(node, edge)
 
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Model(base.Model):
+@dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Model(SequenceModel):
     """Emissions are the classifier's log probabilities less `log_prior`."""
 
-    rate: float | None
     encoder: Any
     front: inputs.Front
     classifier: Any
     log_prior: np.ndarray
     log_transition: np.ndarray
+    phased: bool = True
 
     @functools.cached_property
     def _encoder(self) -> Any:
-        return inputs.compiled(self.encoder)
+        return encoders.streaming(self.encoder)
 
     def encode(self, features: np.ndarray) -> Array:
         return self._encoder(features)
@@ -69,17 +84,10 @@ class Model(base.Model):
         """States (N,) and their probabilities (N, S), from calibrated features."""
         return smooth(self.classifier(x) - self.log_prior[None], self.log_transition, link, evidence)
 
-    def finish(self, recordings: Sequence[Recording]) -> list[base.Prediction]:
-        even = [regrid(r, self.rate) for r in recordings]
-        frames = pack(even, bucket(sum(map(len, even)), 1024))
-        labelled = self.label(np.asarray(_apply(self.front, *frames)), frames.link, np.asarray(frames.people.usable))
-        outputs = (unpack(part, even) for part in labelled)
-        predictions = []
-        for recording, states, probabilities in zip(recordings, *outputs):
-            nearest = np.rint(positions(recording, self.rate)).astype(int)
-            values, probabilities = np.where(recording.face, states[nearest], np.nan), probabilities[nearest]
-            predictions.append(base.Prediction(values, probabilities @ (0, 1, 2, 1), probabilities))
-        return predictions
+    def infer(self, frames: Frames) -> tuple[Inference, None]:
+        x = np.asarray(_apply(self.front, frames)[0])
+        states, probabilities = map(np.asarray, self.label(x, *map(np.asarray, (frames.link, frames.people.usable))))
+        return Inference(named(states, self.phased), probabilities, probabilities @ (0, 1, 2, 1), None), None  # type: ignore[arg-type]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,11 +123,13 @@ class Config(base.Method):
         from sklearn.linear_model import LogisticRegression
         from sklearn.svm import SVC
 
+        noise = jax.random.exponential(key, labels.shape)
         rows, real = map(
-            np.asarray, sample_evenly(key, jnp.asarray(labels), len(PHASES), min(self.max_samples, len(x)))
+            np.asarray, sample_evenly(noise, jnp.asarray(labels), len(PHASES), min(self.max_samples, len(x)))
         )
         sample, width = x[rows[real]].astype(float), setting[1] * 2 * x[rows[real]].var(0).sum() + 1e-12
         svm = SVC(C=setting[0], gamma=1 / width).fit(sample, labels[rows[real]])
+        # Each margin is linear in the kernel, which the machine needs as one matrix. libsvm packs it by class.
         owner = np.repeat(np.arange(len(svm.classes_)), svm.n_support_)
         pairs = itertools.combinations(range(len(svm.classes_)), 2)
         dual = np.column_stack(
@@ -135,28 +145,27 @@ class Config(base.Method):
         return Machine(*(np.asarray(part, np.float32) for part in (bases, width, weights, intercepts)))  # type: ignore[arg-type]
 
     def fit_all(self, jobs: Sequence[base.Job]) -> Iterator[tuple[Model, Any]]:
-        plans = [problems.plan(self.front, job) for job in jobs]
-        shape = problems.common_shape(plans)
-
-        def fit_plan(plan: problems.Plan) -> tuple[Model, Any]:
-            return self._fit(plan, plan.problem(*shape))
-
+        fit_job = functools.partial(self._fit, shape := grid.common_shape(jobs, self.front))
         # Some copies of the features and of their context, and libsvm's cache.
-        size = 4 * shape[0] * (4 * jobs[0].data.recordings[0].features[0].size + 2000) + 4e8
-        return threads.map_jobs(fit_plan, plans, size) if self.spreads else map(fit_plan, plans)
+        size = 4 * shape["size"] * (4 * jobs[0].data.recordings[0].features[0].size + 2000) + 4e8
+        return parallel.map_jobs(fit_job, jobs, size) if train.parallelisable(self) else map(fit_job, jobs)
 
     def fit_job(self, job: base.Job) -> tuple[Model, Any]:
-        return next(self.fit_all([job]))
+        return self._fit(grid.common_shape([job], self.front), job)
 
-    def _fit(self, plan: problems.Plan, problem: arrays.Problem) -> tuple[Model, dict[str, Any]]:
-        encoder, front, z = _encode_training(self.front, problem, problems.promises([plan]).narrow)
-        link, people = problem.frames.link, problem.frames.people
-        encoder, front = jax.device_get((encoder, front))
-        unfitted = Model(*base.described(plan.job, "phase"), plan.rate, encoder, front, None, np.zeros(0), np.zeros(0))
-        frames = map(
-            np.asarray, (_apply(front, z, link, people), problem.labels, problem.validation, link, people.usable)
+    def _fit(self, shape: dict[str, int], job: base.Job) -> tuple[Model, dict[str, Any]]:
+        rate, batch, validation = grid.training_batch(job, self.front, shape)
+        with train.about(job.au):
+            check(self.front, batch, None)
+        arrays = (batch.frames, batch.target, batch.per_frame(validation, "validation"), batch.narrow)
+        encoder, front, x, frames, labels = jax.device_get(_fit_inputs(job.key, self.front, *arrays))
+        empty: Any = dict.fromkeys(("classifier", "log_prior", "log_transition"))
+        unfitted = Model(
+            **base.described(job, "phase"), rate=rate, encoder=encoder, front=front, phased=bool(labels.phased), **empty
         )
-        return self.fit_features(unfitted, jax.random.wrap_key_data(problem.key), *frames)
+        return self.fit_features(
+            unfitted, job.key, x, labels.state, labels.validation, frames.link, frames.people.usable
+        )
 
     def fit_features(
         self,
@@ -170,7 +179,7 @@ class Config(base.Method):
     ) -> tuple[Model, dict[str, Any]]:
         """Complete a model from calibrated features (N, D), tuning on the `held` frames."""
 
-        def train(setting: Any, coded: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
+        def learn(setting: Any, coded: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
             steps, joined = np.full((len(PHASES),) * 2, 1e-3), coded[1:] & coded[:-1] & link[1:]
             np.add.at(steps, (labels[:-1][joined], labels[1:][joined]), 1)
             prior = (np.bincount(labels[coded], minlength=len(PHASES)) + 1) / coded.sum()
@@ -179,16 +188,14 @@ class Config(base.Method):
 
         trials = []
         for setting in self.candidates():
-            fitted = classifier, prior, transition = train(setting, (labels >= 0) & ~held)
+            fitted = classifier, prior, transition = learn(setting, (labels >= 0) & ~held)
             emission = np.zeros((len(x), len(PHASES)))
             if held.any():
                 emission[held] = classifier(x[held])
             for power in self.prior_powers:
                 path = smooth(emission - power * prior, transition, link, evidence & held)[0]
-                trials.append(
-                    (float(arrays.macro_f1(jnp.where(held, labels, -1), path, len(PHASES))), setting, power, fitted)
-                )
+                trials.append((float(macro_f1(jnp.where(held, labels, -1), path, len(PHASES))), setting, power, fitted))
         score, setting, power, fitted = max(trials, key=lambda trial: trial[0])
-        classifier, prior, transition = train(setting, labels >= 0) if self.front.refit else fitted
+        classifier, prior, transition = learn(setting, labels >= 0) if self.front.refit else fitted
         model = dataclasses.replace(unfitted, classifier=classifier, log_prior=power * prior, log_transition=transition)
         return model, {"setting": setting, "prior_power": power, "validation_f1": score}

@@ -8,7 +8,7 @@ import pytest
 from helpers import histogram_data
 
 from jaxau.core import field, subspace
-from jaxau.models.corf import tensor
+from jaxau.kcorf import tangent as tensor
 
 
 def chi_problem(spec, size=300):
@@ -26,7 +26,7 @@ def chi_problem(spec, size=300):
     def exact(params):
         return jnp.einsum("r,hm,rmn->hn", jax.nn.softmax(params.regions), params.weights @ basis.T, dense)
 
-    local = tensor.projector(tensor.tensor_of(x, bases, True), centre, basis, size)
+    local = tensor.projector(tensor.tensor_of(x, bases, centre, basis, True), size, True)
     frames = field.Chain(np.arange(size) % 120 > 0, labels >= 0, np.ones((4, 4), bool), np.zeros((size, 0)))
     return exact, local, start, frames, labels, shrink
 

@@ -10,16 +10,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxau.core import cluster, subspace
-from jaxau.core.arrays import bucket, pad, precise, static
-from jaxau.core.threads import one_blas_thread
-from jaxau.data import InputError
-from jaxau.models import intensity, linear
-from jaxau.models.intensity import Model
-from jaxau.models.linear import Node, NodeRegressor, pcr_node, pls_node
-from jaxau.study.base import fit, predict
+from jaxau import dispatch, regression
+from jaxau.core import cluster, nodes, subspace
+from jaxau.core.arrays import bucket, compiled, pad, precise, static
+from jaxau.core.nodes import Node, NodeRegressor, pcr_node, pls_node
+from jaxau.errors import InputError
+from jaxau.parallel import one_blas_thread
+from jaxau.regression import Model
 
 __all__ = ["Config", "Growth", "Model", "Tree", "fit", "pcr_node", "pls_node", "predict"]
+
+fit = dispatch.fits_datasets(regression.fit)
+predict = dispatch.predicts_datasets(regression.predict)
 
 _MOST_FACTORED = 2048  # rows; wide data up to this many is reduced by one Gram matrix
 
@@ -72,8 +74,7 @@ class Growth(NamedTuple):
     latent: list[np.ndarray]
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
-@precise
+@functools.partial(compiled, static_argnums=(0, 1, 2))
 def _grow(
     regressor: NodeRegressor, most: int, groups: int, x: Array, y: Array, rows: Array, fold: Array
 ) -> tuple[Any, ...]:
@@ -86,8 +87,7 @@ def _grow(
     return node, latent, centres, group, cluster.log_evidence_ratio(latent, mask, group, groups)
 
 
-@jax.jit
-@precise
+@compiled
 def _unfactor(x: Array, factor: Array, weights: Array, intercepts: Array, mask: Array) -> tuple[Array, Array]:
     """Maps of the factor's rows as maps of the features."""
     dual = jax.scipy.linalg.solve_triangular(factor.T, weights.reshape(-1, len(x)).T) * mask[:, None]
@@ -97,7 +97,7 @@ def _unfactor(x: Array, factor: Array, weights: Array, intercepts: Array, mask: 
     return lifted.reshape(len(weights), 3, -1), intercepts + drift.reshape(-1, 3)
 
 
-_row_factor = jax.jit(subspace.row_factor)
+_row_factor = compiled(subspace.row_factor)
 
 
 def _one_fold(fold: np.ndarray) -> bool:
@@ -116,8 +116,9 @@ class _Grown(NamedTuple):
     depth: int
 
 
+@jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class Config(intensity.Config):
+class Config(regression.Config):
     """Settings of the tree.
 
     Attributes:
@@ -136,21 +137,17 @@ class Config(intensity.Config):
     min_leaf: int = static(15)
     max_nodes: int = static(31)
     verify: bool = static(True)
-    regressor: NodeRegressor = dataclasses.field(default_factory=lambda: pls_node)
+    regressor: NodeRegressor = dataclasses.field(default_factory=lambda: pls_node, metadata={"static": True})
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
         return super().paper(**{"verify": False, "max_nodes": 255} | changes)
 
-    @property
-    def spreads(self) -> bool:
-        return super().spreads and self.regressor in (pls_node, pcr_node)
-
     @one_blas_thread()
     def regress(self, key: Array, x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[Tree, Growth]:
         if self.num_groups < 2 or self.threshold <= 0 or self.max_components < 2:
             raise InputError("hPLS needs num_groups and max_components of at least 2, and a threshold above 0.")
-        features, target, folds = linear.padded(x, y, fold)
+        features, target, folds = nodes.padded(x, y, fold)
         space, factor = features, None
         if x.shape[1] > len(features) <= _MOST_FACTORED:
             candidate, sound = _row_factor(features, folds >= 0)
@@ -159,7 +156,7 @@ class Config(intensity.Config):
         def grown(rows: np.ndarray, total: np.ndarray, depth: int) -> _Grown:
             own, count = fold[rows].astype(np.int32), len(rows)
             if _one_fold(own):  # hold out stretches instead
-                own = (np.arange(count) * linear.INNER_FOLDS // count).astype(np.int32)
+                own = (np.arange(count) * nodes.INNER_FOLDS // count).astype(np.int32)
             size = min(bucket(count, max(128, 2**16 // space.shape[1])), len(space))
             arguments = (space, target, pad(rows, size, rows[0]), pad(own, size, -1))
             node, latent, centres, group, evidence = jax.device_get(
@@ -170,29 +167,29 @@ class Config(intensity.Config):
             )
 
         def errors(part: _Grown) -> np.ndarray:
-            return np.bincount(fold[part.rows], (part.total / part.depth - y[part.rows]) ** 2, linear.INNER_FOLDS)
+            return np.bincount(fold[part.rows], (part.total / part.depth - y[part.rows]) ** 2, nodes.INNER_FOLDS)
 
-        nodes, children = [grown(np.arange(len(y), dtype=np.int32), np.zeros(len(y)), 1)], []
-        for parent in nodes:  # the list grows as it is walked
+        tree, children = [grown(np.arange(len(y), dtype=np.int32), np.zeros(len(y)), 1)], []
+        for parent in tree:  # the list grows as it is walked
             members = [parent.group == s for s in range(self.num_groups)]
             good = parent.evidence > math.log(self.threshold) and min(int(m.sum()) for m in members) >= self.min_leaf
             good = good and not (self.verify and any(_one_fold(fold[parent.rows[m]]) for m in members))
             parts = []
-            if good and len(nodes) + self.num_groups <= self.max_nodes:
+            if good and len(tree) + self.num_groups <= self.max_nodes:
                 parts = [grown(parent.rows[m], parent.total[m], parent.depth + 1) for m in members]
             if parts and self.verify:
                 gain = errors(parent) - sum(map(errors, parts))
                 parts = parts if gain.mean() > gain.std() / math.sqrt(len(gain) - 1) else []
-            children.append([len(nodes) + s if parts else -1 for s in range(self.num_groups)])
-            nodes += parts
+            children.append([len(tree) + s if parts else -1 for s in range(self.num_groups)])
+            tree += parts
 
-        size = bucket(len(nodes), 8)
+        size = bucket(len(tree), 8)
         weights, intercepts, centres = (
-            pad(np.array(part), size) for part in zip(*((n.node.weights, n.node.intercepts, n.centres) for n in nodes))
+            pad(np.array(part), size) for part in zip(*((n.node.weights, n.node.intercepts, n.centres) for n in tree))
         )
         if factor is not None:
             weights, intercepts = jax.device_get(_unfactor(features, factor, weights, intercepts, folds >= 0))
         arrays: list[Any] = [weights, intercepts, centres, pad(np.array(children, np.int32), size, -1)]
         return Tree(*arrays), Growth(
-            [n.rows for n in nodes], [int(n.node.components) for n in nodes], [n.latent for n in nodes]
+            [n.rows for n in tree], [int(n.node.components) for n in tree], [n.latent for n in tree]
         )

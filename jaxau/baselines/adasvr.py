@@ -7,17 +7,20 @@ import jax
 import numpy as np
 from jax import Array
 
+from jaxau import dispatch, regression
+from jaxau.baselines.rbf_pls import Expansion
 from jaxau.core.arrays import bucket, pad
-from jaxau.models import intensity
-from jaxau.models.intensity import Model
-from jaxau.models.rbf_pls import Expansion, thinned
-from jaxau.study.base import fit, predict
+from jaxau.regression import Model
 
 __all__ = ["Config", "Model", "fit", "predict"]
 
+fit = dispatch.fits_datasets(regression.fit)
+predict = dispatch.predicts_datasets(regression.predict)
 
+
+@jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class Config(intensity.Config):
+class Config(regression.Config):
     """Inner folds choose the SVR's cost and width.
 
     Attributes:
@@ -40,7 +43,7 @@ class Config(intensity.Config):
         from sklearn.svm import SVR
         from sklearn.tree import DecisionTreeClassifier
 
-        rows = thinned(y, self.max_samples)
+        rows = regression.thinned(y, self.max_samples)
         x, y, fold = x[rows], y[rows], fold[rows]
         columns = np.arange(x.shape[1])
         if x.shape[1] > self.rounds / 4:

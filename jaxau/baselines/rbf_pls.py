@@ -9,13 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxau.core import kernels, pls
-from jaxau.core.arrays import map_blocks, masked_mean, precise, static
-from jaxau.models import intensity, linear
-from jaxau.models.intensity import Model
-from jaxau.study.base import fit, predict
+from jaxau import dispatch, regression
+from jaxau.core import kernels, nodes, pls
+from jaxau.core.arrays import compiled, map_blocks, masked_mean, precise, static
+from jaxau.regression import Model
 
 __all__ = ["Config", "Expansion", "Model", "fit", "predict"]
+
+fit = dispatch.fits_datasets(regression.fit)
+predict = dispatch.predicts_datasets(regression.predict)
 
 
 class Expansion(NamedTuple):
@@ -37,19 +39,7 @@ class Expansion(NamedTuple):
         )
 
 
-def thinned(y: np.ndarray, most: int) -> np.ndarray:
-    """At most `most` rows, evenly spaced in time, with up to half of them active."""
-    active, rest = np.flatnonzero(y != 0), np.flatnonzero(y == 0)
-    count = min(len(active), max(most // 2, most - len(rest)))
-    picks = [
-        rows[np.linspace(0, len(rows) - 1, min(n, len(rows))).astype(int)]
-        for rows, n in ((active, count), (rest, most - count))
-    ]
-    return np.sort(np.concatenate(picks))
-
-
-@functools.partial(jax.jit, static_argnums=4)
-@precise
+@functools.partial(compiled, static_argnums=4)
 def _fit(x: Array, y: Array, fold: Array, widths: Array, most: int) -> tuple[Expansion, Array]:
     real = fold >= 0
     centred = x - masked_mean(x, real)[None]
@@ -59,8 +49,8 @@ def _fit(x: Array, y: Array, fold: Array, widths: Array, most: int) -> tuple[Exp
 
     def attempt(width: Array) -> tuple[Array, Array, Array]:
         gram = jnp.expm1(-squared / width)  # the fit centres the 1 away, and float32 keeps more without it
-        model, predicted = pls.out_of_fold(lambda mask: pls.fit_kernel(gram, y, most, mask), fold, linear.INNER_FOLDS)
-        errors = linear.fold_errors(predicted[..., 0], y, fold)
+        model, predicted = pls.out_of_fold(lambda mask: pls.fit_kernel(gram, y, most, mask), fold, nodes.INNER_FOLDS)
+        errors = nodes.fold_errors(predicted[..., 0], y, fold)
         weights, intercept = pls.coefficients(model, errors.argmin() + 1)
         return errors, weights, intercept - weights.sum()
 
@@ -69,8 +59,9 @@ def _fit(x: Array, y: Array, fold: Array, widths: Array, most: int) -> tuple[Exp
     return Expansion(None, x, widths[best], weights[best, :, 0], intercepts[best, 0]), errors
 
 
+@jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class Config(intensity.Config):
+class Config(regression.Config):
     """Inner folds choose the components and the width.
 
     Attributes:
@@ -84,5 +75,5 @@ class Config(intensity.Config):
     max_samples: int = static(2048)
 
     def regress(self, key: Array, x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[Expansion, Array]:
-        rows = thinned(y, self.max_samples)
-        return _fit(*linear.padded(x[rows], y[rows], fold[rows]), jnp.asarray(self.widths), self.max_components)
+        rows = regression.thinned(y, self.max_samples)
+        return _fit(*nodes.padded(x[rows], y[rows], fold[rows]), jnp.asarray(self.widths), self.max_components)

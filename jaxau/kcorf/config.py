@@ -1,31 +1,31 @@
 """The settings of the CORF family. Each method and the papers' preset are values of one `Config`."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, Literal, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from jaxau.core.arrays import on_accelerator, static
-from jaxau.core.field import Spec
+from jaxau.core.arrays import Settings, on_accelerator, static, traced
+from jaxau.core.field import Penalties, Spec
 from jaxau.core.ordinal import PHASE_LEVELS
-from jaxau.data import InputError, Task
-from jaxau.study.base import Job, Method
+from jaxau.errors import InputError
 
 KERNELS = ("auto", "chi", "intersection", "rbf", "linear")
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class Config(Method):
+class Config(Settings):
     """The default is Lap-KCORF with every extension; `Config.paper()` has none.
 
     Attributes:
         laplacian: Weights to try on the Laplacian penalty (lambda 1 of Eq. 10).
         ridge: Weights to try on the kernel weights (lambda 2).
         other: Weights to try on the remaining parameters (lambda 3). Validation subjects choose
-            among all combinations of the three. New values never recompile.
+            among all combinations of the three. Each is a number or several; new values never recompile.
         active_weight: How much more the marginals of active phases count in decoding.
         width: RBF width, as a multiple of the mean squared distance between bases.
         task: "phase", or "intensity" for the six plain levels 0 to 5.
@@ -47,12 +47,12 @@ class Config(Method):
         parallel: Use the associative scan. None chooses it on accelerators.
     """
 
-    laplacian: tuple[float, ...] = (1e-3,)
-    ridge: tuple[float, ...] = (1e-4, 1e-3, 1e-2)
-    other: tuple[float, ...] = (1e-5,)
+    laplacian: float | tuple[float, ...] = (1e-3,)
+    ridge: float | tuple[float, ...] = (3e-4, 3e-3, 3e-2)
+    other: float | tuple[float, ...] = (1e-5,)
     active_weight: float = 1.5
     width: float = 1.0
-    task: Task = static("phase")
+    task: Literal["phase", "intensity"] = static("phase")
     kernel: str = static("auto")
     num_bases: int = static(300)
     context_bases: int = static(128)
@@ -67,7 +67,7 @@ class Config(Method):
     kernel_norm: bool = static(True)
     refit: bool = static(True)
     zeros: bool = static(True)
-    steps: tuple[int, int, int] = static((20, 10, 70))
+    steps: tuple[int, int, int] = static((20, 10, 300))
     parallel: bool | None = static(None)
 
     @classmethod
@@ -75,20 +75,20 @@ class Config(Method):
         """The model, decoding and protocol of Rudovic et al."""
         extensions = ("calibrate", "context", "transition_bias", "grammar", "state_term", "kernel_norm", "refit")
         preset: dict[str, Any] = dict.fromkeys(extensions, False)
-        preset |= {"decoding": "viterbi", "laplacian": (1e-3, 3e-2), "ridge": (1e-6, 1e-4, 1e-2)}
+        preset |= {"decoding": "viterbi", "steps": (20, 10, 70), "laplacian": (1e-3, 3e-2), "ridge": (1e-6, 1e-4, 1e-2)}
         preset["zeros"] = changes.get("task") != "intensity"
         return cls(**preset | changes)
 
-    def fit_all(self, jobs: Sequence[Job]) -> Iterator[tuple[Any, Any]]:
-        from jaxau.models.corf.model import fit_all  # that module needs this one
-
-        return fit_all(self, jobs)
-
-    def fit_job(self, job: Job) -> tuple[Any, Any]:
-        return next(self.fit_all([job]))
+    def settings(self) -> Penalties:
+        """Every combination of the three penalties, from the strongest ridge to the weakest."""
+        ridge, laplacian, other = (
+            -jnp.sort(-jnp.asarray(grid, jnp.float32).ravel()) for grid in (self.ridge, self.laplacian, self.other)
+        )
+        ridge, laplacian, other = (grid.ravel() for grid in jnp.meshgrid(ridge, laplacian, other, indexing="ij"))
+        return Penalties(laplacian, ridge, other)
 
     def tuned(self, infos: Sequence[Any]) -> Self:
-        best = np.mean([info.validation_f1 for info in infos], axis=0).argmax()
+        best = np.mean([info.merit for info in infos], axis=0).argmax()
         return self.replace(**{name: (float(grid[best]),) for name, grid in infos[0].penalties._asdict().items()})
 
     @property
@@ -112,9 +112,9 @@ class Config(Method):
             raise InputError(f"decoding={self.decoding!r} is unknown. Choose 'viterbi' or 'marginal'.")
         for name in ("laplacian", "ridge", "other"):
             grid = getattr(self, name)
-            if not isinstance(grid, tuple | list) or not grid or min(grid) < 0:
-                raise InputError(f"{name}={grid!r} must be a tuple of weights to try, none below 0.")
-        if min(self.num_bases, self.context_bases) < 2 or self.width <= 0:
+            if not traced(grid) and not (np.size(grid) and np.min(grid) >= 0):
+                raise InputError(f"{name}={grid!r} must be a weight, or several to try, and none below 0.")
+        if min(self.num_bases, self.context_bases) < 2 or (not traced(self.width) and self.width <= 0):
             raise InputError("num_bases must be at least 2, and width above 0.")
 
     def uses_histograms(self, ndim: int) -> bool:

@@ -1,1 +1,0 @@
-"""Models. Each module offers `Config`, `Model`, `fit` and `predict`."""
