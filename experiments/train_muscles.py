@@ -28,7 +28,7 @@ from jaxau.pretrained import weights as shipped
 CLEAR, HIDDEN = 0.2, 0.35  # covered shares of a part: levels are learned below the first, and hiding above the second
 SHAPES, APPEARANCES = 96, 56  # numbers in a description
 BATCH, WIDTH = 256, 192
-NOISE, PASSING, MIXING = 0.2, 0.1, 0.5  # added to a person, to a shot, and of the difference between two other people
+NOISE, PASSING, MIXING = 0.35, 0.1, 0.7  # added to a person, to a shot, and of the difference between two other people
 ACTIVE = 1.5  # the further weight of a level that is not zero, since most are
 HELD_OUT = 6  # every sixth person is kept out of training, and sets the thresholds
 
@@ -112,7 +112,7 @@ def train(film, steps, weights=None):
 def thresholds(weights, film):
     """The levels that count as grade A, from people unseen in training, and a table of how well each AU is read.
 
-    Against the person's rest it is the level that 3% of their other expressions reach, and at least 0.8.
+    Against the person's rest it is the level that 3% of their other expressions reach, and at least a fifth of full travel.
     Against people at large it is the level that 1% of resting faces reach, from a quarter to a half of full travel.
     """
     shots, true = filming.SHOTS, film.levels.mean(3)
@@ -126,7 +126,7 @@ def thresholds(weights, film):
     known = (film.hidden < CLEAR)[..., PART_OF] & (film.presence > 0)[..., None] & np.isfinite(true)
     paired = known & known[:, :1] & (np.arange(shots) > 0)[None, :, None]
     least = {
-        "change.least": np.nanquantile(np.where(paired & (true == 0), change, np.nan), 0.97, (0, 1)).clip(0.8),
+        "change.least": np.nanquantile(np.where(paired & (true == 0), change, np.nan), 0.97, (0, 1)).clip(1),
         "population.least": np.nanquantile(np.where(known, alone, np.nan)[:, : filming.RESTING], 0.99, (0, 1)).clip(
             1.25, 2.5
         ),

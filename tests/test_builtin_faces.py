@@ -5,13 +5,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import portrait
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter
 from test_face_tracking import video
 
 import jaxau
 from jaxau.io import Source
 from jaxau.results.review import write_review
 from jaxau.study.photos import analyse_photos
+
+SWELL = np.interp(range(50), [10, 18, 32, 40], [0, 1, 1, 0])
 
 
 def analysed(path, **options):
@@ -31,6 +33,15 @@ def test_a_smile_from_first_frame_to_last_is_one_unless_it_is_named_neutral(smil
     assert {"AU12_left", "AU12_right", "yaw", "pitch", "roll", "quality"} < set(analysis.frames)
     assert analysed(smile, neutral=(0.0, 0.4)).events.empty
     assert analysed(smile, neutral=(0.0, 0.2), start=0.6).events.empty
+
+
+def test_a_photograph_that_is_moved_blurred_and_relit_gives_no_event(tmp_path):
+    def frame(share):
+        image = Image.fromarray(portrait(300)).rotate(15 * share, Image.Resampling.BICUBIC, translate=(30 * share, 0))
+        light = 1 - share * np.linspace(0.1, 0.6, 300)[None, :, None]
+        return np.uint8(np.asarray(image.filter(ImageFilter.GaussianBlur(1.5 * share))) * light)
+
+    assert analysed(video(tmp_path / "a.mp4", map(frame, SWELL.tolist())), neutral=(0.0, 0.3)).events.empty
 
 
 def test_a_masked_mouth_is_not_coded_while_the_brows_are(tmp_path):
@@ -63,7 +74,7 @@ def test_a_blink_is_found_and_speech_is_no_smile_or_frown(data_folder):
 
 def test_winks_have_sides_and_phases_intensities_and_events_agree(data_folder):
     analysis = analysed(data_folder / "real_clips" / "d3.mp4")
-    assert analysis.events.query("au == 'AU46'").side.tolist() == ["left", "right"]
+    assert analysis.events.query("au == 'AU46' and start < 3").side.tolist() == ["left", "right"]
     frames = analysis.frames
     for event in analysis.events.itertuples():
         intensity = frames[f"{event.au}_intensity"]

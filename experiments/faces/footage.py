@@ -73,7 +73,8 @@ def _still(rng, person):
     ramp = np.linspace(-1, 1, mesh.SIZE)
     for shot in range(filming.SHOTS):
         image = Image.fromarray(crop(picture, filming.loosely(rng, around(person.points[0])), mesh.SIZE))
-        blur, dim, across, down = rng.uniform((0, 0, -1, -0.6), (2.4, 0.65, 1, 0.6)) * (rng.random(4) < 0.4 * min(shot, 1))
+        sizes = rng.uniform((0, 0, -1, -0.6), (2.4, 0.65, 1, 0.6))
+        blur, dim, across, down = sizes * (rng.random(4) < 0.4 * min(shot, 1))
         light = (1 - dim) * (1 + across * ramp[None] + down * ramp[:, None]).clip(0.25, 1.35)
         pixels = np.asarray(image.filter(ImageFilter.GaussianBlur(float(blur)))) * light[..., None]
         yield filming.camera(rng, pixels, seed, 0.1), np.zeros((len(AUS), 2)), np.zeros(3)

@@ -36,14 +36,9 @@ def _shown(source: Source, doing: str) -> Iterator[Picture]:
         yield from tqdm(pictures, f"{doing} {source.name}", unit=" frames", leave=False, delay=3, disable=None)
 
 
-def are_stills(source: Source) -> bool:
-    """Whether a source is photographs, which have no frame rate and nothing to do with one another."""
-    return not (source.is_table or is_video(source.path) or source.fps)
-
-
 def face_tracks(source: Source) -> list[Track]:
     """The source's face, or all its faces, through the recording; from the cache if it was tracked before."""
-    own, stills = weights.load(), are_stills(source)
+    own, stills = weights.load(), source.is_photos
 
     def compute() -> dict[str, np.ndarray]:
         tracks = track(own, _shown(source, "tracking"), source.face, stills)
@@ -175,7 +170,7 @@ def tracked_features(source: Source, recipe: Recipe | None, found: Track | None 
     if isinstance(recipe, Traces):
         columns = geometry.traces(found)
     else:
-        cuts = range(1, len(found.frame)) if are_stills(source) else found.cuts.tolist()
+        cuts = range(1, len(found.frame)) if source.is_photos else found.cuts.tolist()
         each = [faces.read([shot])[0] for shot in shots(tracked_features(source, None, found), cuts)]
         columns = {au: np.concatenate([shot[au].level / shot[au].least for shot in each]) for au in each[0]}
         columns |= dict(zip(("yaw", "pitch", "roll"), found.pose.T))

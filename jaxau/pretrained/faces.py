@@ -21,6 +21,8 @@ _EDGES = len(brows.SPOTS) * brows.SAMPLES
 _LIDS, _UPPER_FACE = muscles.AUS.index("AU43"), PART_OF < 2
 _MOST_TURN = 45  # degrees of yaw or pitch, beyond which nothing is coded
 _HIDING = 0.2  # seconds in which something comes over a part, or leaves it
+_SLOW = ~np.isin(muscles.AUS, ("AU25", "AU26", "AU43"))  # lips, jaw and lids alone move and return at once
+_SLOW_SECONDS = 0.24  # in the others, what lasts under half of this is jitter
 _STEADY = 0.03  # seconds over which the tracker's jitter is smoothed
 _EVEN = 0.25  # of their mean: sides that differ by less are alike, as far as the mesh can tell
 _BLINK, _BLINK_SECONDS = 1.5, 0.4  # a blink is at least this many levels deep, within this time
@@ -85,6 +87,8 @@ def _readings(recording: Recording, levels: np.ndarray, visible: np.ndarray, lea
     blinks &= ~ndimage.binary_opening(blinks, np.ones(_frames(recording, _FLUTTER)))
     levels[:, _UPPER_FACE] = traces.filled(levels[:, _UPPER_FACE], ~blinks)
     if rate := frame_rate(recording.time):
+        window = (_frames(recording, _SLOW_SECONDS), 1, 1)
+        levels[:, _SLOW] = ndimage.median_filter(levels[:, _SLOW], window, mode="nearest")
         levels = ndimage.gaussian_filter1d(levels, _STEADY * rate, axis=0, mode="nearest")
     found = {}
     for i, au in enumerate(muscles.AUS):
@@ -92,7 +96,8 @@ def _readings(recording: Recording, levels: np.ndarray, visible: np.ndarray, lea
         level = sides.mean(1) if au in muscles.ONE_PIECE else sides.min(1) if au == "AU43" else sides.max(1)
         found[au] = Reading(level, None if au in muscles.ONE_PIECE else sides, coded[:, i], float(least[i]))
     narrowed, blink = _NARROWING @ levels, both - found["AU43"].level
-    wink = np.maximum(narrowed - narrowed[:, ::-1], 0) * np.clip(narrowed - 1.5, 0, 1)  # the eye is about half shut
+    other = narrowed[:, ::-1]  # a winking eye is at least half shut, and the other is not quite
+    wink = np.maximum(narrowed - other, 0) * np.clip(np.minimum(narrowed - 1.5, 4 - other), 0, 1)
     found["AU46"] = Reading(wink.max(1), wink, seen, _WINK)
     if recording.time is not None:
         found["AU45"] = Reading(blink, np.column_stack([blink, blink]), seen, _BLINK)

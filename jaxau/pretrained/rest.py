@@ -12,6 +12,7 @@ _CANDIDATES = 48  # frames that are tried as the rest face
 _PRIOR = 0.15  # the cost of each level at which a candidate would be read in a stranger
 _ALIKE = 0.3  # frames within this many levels of the best candidate are averaged
 _TURN = 20  # degrees from the rest face's pose at which a small change is half as believable
+_BLUR, _USUAL_BLUR = 8, 0.3  # the doubt for each change in log sharpness, beyond what video usually has
 _BLOCK = 4096
 
 
@@ -39,6 +40,13 @@ def _resting(weights: Weights, faces: Faces, alone: np.ndarray, rows: np.ndarray
     best = (cost + _PRIOR * np.maximum(alone[rows].mean(2)[:, aus], 0).sum(1)).argmin()
     distance = np.where(np.arange(count) == best, -1, np.abs(change[best]).max(1))
     return rows[np.argsort(distance)[: (distance <= _ALIKE).sum()]]
+
+
+def _doubt(faces: Faces, resting: Faces) -> np.ndarray:
+    """1 for a face that is turned and focused as the `resting` ones are, and more for others, (N,)."""
+    turn = np.linalg.norm(muscles.turn(faces.description) - muscles.turn(resting.description).mean(0), axis=1)
+    sharpness, usual = (np.log(np.square(np.diff(f.edges)).sum((1, 2)) + 1e-6) for f in (faces, resting))
+    return 1 + turn / _TURN + _BLUR * np.maximum(np.abs(sharpness - usual.mean()) - _USUAL_BLUR, 0)
 
 
 def above_rest(weights: Weights, faces: Faces, alone: np.ndarray, visible: np.ndarray, named: np.ndarray) -> Levels:
@@ -70,8 +78,11 @@ def above_rest(weights: Weights, faces: Faces, alone: np.ndarray, visible: np.nd
         for start in range(0, len(levels), _BLOCK):
             block = slice(start, start + _BLOCK)
             change = muscles.change(weights, faces.at(block), usual) - itself
-            turn = np.linalg.norm(muscles.turn(faces.description[block]) - muscles.turn(usual.description), axis=1)
-            doubt = np.outer(1 + turn / _TURN, weights["change.least"])[..., None]
-            sure = np.clip(np.abs(change).max(2, keepdims=True) / doubt, 1 / (1 + turn[:, None, None] / _TURN), 1)
+            # A change must be larger to be believed when the pose or the focus is not the rest face's.
+            doubt = _doubt(faces.at(block), faces.at(rows))[:, None, None]
+            sure = (
+                np.clip(np.abs(change).mean(2, keepdims=True) / weights["change.least"][None, :, None], 1, doubt)
+                / doubt
+            )
             levels[block, aus] = (change * sure + held)[:, aus]
     return Levels(levels, rest, int(rows[0]))

@@ -115,7 +115,7 @@ def _in_pictures(source: Source, models: Sequence[Model]) -> list[Face]:
         if source.face == "all":
             views = {model: r.replace(name=f"{source.name}.face{number}") for model, r in views.items()}
         faces.append(Face(source, views, track, len(tracks) > 1))
-    if not faces[0].recording.face.any() and not pictures.are_stills(source):
+    if not faces[0].recording.face.any() and not source.is_photos:
         hint = "Check the landmarks' units" if given else "If it lies on its side, give --rotate; else check --face"
         raise InputError(f"{source.path}: no face in any of its {len(faces[0].recording)} frames. {hint}.")
     return faces
