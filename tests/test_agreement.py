@@ -1,13 +1,15 @@
 """Scoring a finished model or a second coder, and the account of what was scored."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import trace, traces, write, write_tables
+from helpers import KEY, trace, traces, write, write_tables
 from sklearn.metrics import cohen_kappa_score, f1_score
 
 import jaxau
-from jaxau.evaluation import agreement, coverage
+from jaxau.evaluation import coverage
 from jaxau.io.coding.study import read_coding
 
 HEADER = "behaviour,start,end\n"
@@ -42,9 +44,9 @@ def test_two_coders(cli, tmp_path, capsys):
 def test_coders_with_copies_are_paired_by_name_and_need_one_in_common(tmp_path):
     first = jaxau.io.read_manifest(coder(tmp_path / "x", "ann", a="nod,1,3\n", b="nod,4,5\n"))
     second = jaxau.io.read_manifest(coder(tmp_path / "y", "bob", b="nod,4,5\n", a="nod,1,3\n"))
-    assert agreement.agree(first, second).scores.kappa.tolist() == [1, 1]
+    assert jaxau.agree(first, second).scores.kappa.tolist() == [1, 1]
     with pytest.raises(jaxau.InputError, match="no recording in common"):
-        agreement.agree(first[:1], second[:1])
+        jaxau.agree(first[:1], second[:1])
 
 
 def test_the_account_of_a_study(tmp_path):
@@ -60,7 +62,6 @@ def new_people(tmp_path):
     return write_tables(tmp_path, jaxau.Dataset([trace(seed) for seed in (7, 8, 9)]))
 
 
-@pytest.mark.filterwarnings("ignore:.*too old to list")
 def test_a_saved_model_is_scored_as_it_predicts_and_false_events_count(cli, new_people, table_model, tmp_path):
     jaxau.save(tmp_path / "lab.jaxau", table_model)
     write(tmp_path / "r9.labels.csv", HEADER)
@@ -75,20 +76,35 @@ def test_a_saved_model_is_scored_as_it_predicts_and_false_events_count(cli, new_
     assert 0.6 < pd.read_csv(tmp_path / "o/scores.csv").event_f1[0] < 0.9
 
 
-@pytest.mark.filterwarnings("ignore:.*too old to list")
+def test_a_model_is_not_scored_on_its_trainees(table_model, tmp_path):
+    study = jaxau.io.read_manifest(write_tables(tmp_path, traces(2)))
+    with pytest.raises(jaxau.InputError, match="trained on r0, r1"):
+        jaxau.score_model(study, "phase", [table_model])
+    with pytest.warns(UserWarning, match="too old to list"):
+        result = jaxau.score_model(study, "phase", [dataclasses.replace(table_model, trainees=None)])
+    assert set(result.scores.method) == {"model (trainees unknown)"}
+
+
 def test_a_model_is_not_scored_on_its_own_output(new_people, table_model, tmp_path):
     study = jaxau.io.read_manifest(new_people)
     for analysis in jaxau.analyse(study, [table_model]):
         analysis.frames[["frame", "AU12_phase"]].to_csv(analysis.source.labels, index=False)
     with pytest.raises(jaxau.InputError, match="own uncorrected output"):
-        agreement.score_model(study, "phase", [table_model])
+        jaxau.score_model(study, "phase", [table_model])
 
 
-def test_the_built_in_model_beside_a_method(cli, tmp_path, capsys):
-    data = [r.replace(features=r.features * [-1, 1], columns=("AU12", "noise")) for r in traces(3)]
-    manifest = write_tables(tmp_path, data)
-    arguments = ("--task", "phase", "--model", "built-in", "--method", "svm-hmm", "--out", tmp_path / "o")
-    assert cli("evaluate", manifest, *arguments) is None
+def test_the_built_in_model(cli, tmp_path, capsys):
+    manifest = write_tables(tmp_path, [r.replace(features=-r.features, columns=("AU12", "noise")) for r in traces(2)])
+    assert cli("evaluate", manifest, "--task", "phase", "--model", "built-in", "--out", tmp_path / "o") is None
+    scores = pd.read_csv(tmp_path / "o/scores.csv").iloc[0]
+    assert (scores.method, scores.au, scores.frames) == ("built-in", "AU12", 480) and scores.event_f1 > 0.8
+    assert "in_people" in capsys.readouterr().out
+
+
+def test_a_model_beside_a_method_is_scored_on_the_same_frames(cli, new_people, tmp_path):
+    jaxau.save(tmp_path / "lab.jaxau", jaxau.train(KEY, jaxau.method("intensity", "pls")[0], traces(3)))
+    arguments = ("--task", "intensity", "--model", tmp_path / "lab.jaxau", "--method", "pls", "--out", tmp_path / "o")
+    assert cli("evaluate", new_people, *arguments) is None
     scores = pd.read_csv(tmp_path / "o/scores.csv").query("au == 'AU12'").set_index("method")
-    assert scores.frames.to_dict() == {"svm-hmm": 720, "built-in": 720} and scores.event_f1["built-in"] > 0.8
-    assert (tmp_path / "o/differences.csv").exists() and "in_people" in capsys.readouterr().out
+    assert scores.frames.to_dict() == {"pls": 720, "lab": 720} and (scores.pcc > 0.8).all()
+    assert (tmp_path / "o/differences.csv").exists()

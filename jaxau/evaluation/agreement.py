@@ -36,9 +36,7 @@ def _at_frames(values: np.ndarray, given: Recording, wanted: Recording) -> np.nd
 def _unseen(models: Sequence[Model], data: Dataset, name: str) -> str:
     """Refuse people whom the models were trained on. Gives the name to score under, which owns up to any doubt."""
     subjects = list(dict.fromkeys(r.subject for r in data if r.labels))
-    answers = {
-        subject: {getattr(model, "trained_on", lambda _: None)(subject) for model in models} for subject in subjects
-    }
+    answers = {subject: {model.trained_on(subject) for model in models} for subject in subjects}
     if seen := [subject for subject in subjects if True in answers[subject]]:
         raise InputError(
             f"{name} was trained on {', '.join(seen[:8])}, so a score on them would not be agreement on new people. "
