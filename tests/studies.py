@@ -34,3 +34,19 @@ def delete_annotations(path, tier, after):
     for annotation in [a for a in own if times[a[0].get("TIME_SLOT_REF1")] >= after]:
         own.remove(annotation)
     tree.write(path)
+
+
+def add_annotation(path, participant, au, start, end):
+    """Correct an ELAN file as a coder does who clears a tier of jaxau's guesses and marks an apex on it."""
+    tree = ElementTree.parse(path)
+    (tier,) = (t for t in tree.iter("TIER") if t.get("TIER_ID") == f"{au}@{participant}")
+    tier[:] = [annotation for annotation in tier if annotation[0].get("ANNOTATION_ID").startswith(participant)]
+    slots = {f"TIME_SLOT_REF{n}": f"{participant}_{second}" for n, second in enumerate((start, end), 1)}
+    for slot, second in zip(slots.values(), (start, end)):
+        ElementTree.SubElement(
+            tree.find("TIME_ORDER"), "TIME_SLOT", TIME_SLOT_ID=slot, TIME_VALUE=f"{second * 1000:.0f}"
+        )
+    mark = ElementTree.SubElement(ElementTree.SubElement(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", slots)
+    mark.set("ANNOTATION_ID", f"{participant} {start}")
+    ElementTree.SubElement(mark, "ANNOTATION_VALUE").text = "apex"
+    tree.write(path)

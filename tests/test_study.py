@@ -7,10 +7,12 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import write
+from helpers import portrait, write
 from hypothesis import given
 from hypothesis import strategies as st
-from studies import au_table, delete_annotations, planted, save
+from reference_outputs import drawing
+from studies import add_annotation, au_table, delete_annotations, planted, save
+from test_face_tracking import scene, video
 
 from jaxau import InputError
 from jaxau.io import Source, read_manifest
@@ -187,3 +189,16 @@ def test_sides_come_from_the_levels_unless_a_coder_says_otherwise(tmp_path):
     )
     corrected = summarise(out / "manifest.csv").events
     assert corrected.side.tolist() == ["right", "both"] and corrected.asymmetry.isna().tolist() == [True, False]
+
+
+def test_two_people_who_cross_in_a_video_keep_their_corrections(cli, tmp_path):
+    places = np.linspace(10, 430, 60).astype(int)
+    scenes = (scene((a, portrait()), (b + 20, drawing(150))) for a, b in zip(places, places[::-1]))
+    assert cli("predict", video(tmp_path / "two.mp4", scenes), "--face", "all", "--out", tmp_path / "out") is None
+    for who, start, end in (("face0", 0.08, 0.4), ("face0", 2.0, 2.24), ("face1", 2.08, 2.32)):
+        add_annotation(tmp_path / "out" / "two.eaf", who, "AU9", start, end)
+    found = summarise(tmp_path / "out" / "manifest.csv")
+    wrinkles, both = (own[own.au == "AU9"] for own in (found.study, found.pairs))
+    assert wrinkles.events.tolist() == [2, 1] and wrinkles.duration.tolist() == pytest.approx([0.28, 0.24])
+    assert both.joined.tolist() == [1, 1] and both.lag.tolist() == pytest.approx([0.08, -0.08])
+    assert (tmp_path / "out" / "two.faces.png").exists()

@@ -4,6 +4,7 @@ import html
 import urllib.parse
 from collections.abc import Mapping, Sequence
 
+from jaxau.data import subject_key
 from jaxau.results.run_records import Record, Row
 
 MOST_EVENTS = 200
@@ -86,15 +87,19 @@ def _events(events: Sequence[Row], strips: Mapping[str, str], most: int) -> str:
     return f"<table><tr>{header}{''.join(rows)}</table>{more}" if rows else ""
 
 
-def _rest(person: Row, pictures: Row) -> str:
-    rest, named = person["rest"], person["manifest"].get("neutral")
-    how = f"The rest face was named: {named}." if named else "The rest face was estimated."
-    when = "" if rest["time"] is None else f" It is seen at {rest['time']:.2f} s."
-    picture = _image(pictures["rest"], "the rest face") if "rest" in pictures else ""
-    return f"<figure>{picture}<figcaption>{_text(how + when)}</figcaption></figure>"
+def _rest(person: Row, others: Sequence[Row], pictures: Mapping[str, Row]) -> str:
+    """The rest face, which may lie in one of the subject's `others` recordings."""
+    named = next((one for one in (person, *others) if "neutral" in one["manifest"]), None)
+    holder = next((one for one in (person, *others) if one["rest"]["time"] is not None), named or person)
+    how = f"named: {named['manifest']['neutral']}" if named else "estimated"
+    when = "" if holder["rest"]["time"] is None else f" It is seen at {holder['rest']['time']:.2f} s"
+    where = when and ("." if holder is person else f" of {holder['name']}.")
+    jpeg = pictures.get(holder["name"], {}).get("rest")
+    caption = _text(f"The rest face was {how}.{when}{where}")
+    return f"<figure>{_image(jpeg, 'the rest face') if jpeg else ''}<figcaption>{caption}</figcaption></figure>"
 
 
-def _section(person: Row, record: Record, pictures: Row, most: int, is_open: bool) -> str:
+def _section(person: Row, record: Record, rest: str, pictures: Row, most: int, is_open: bool) -> str:
     name, why = person["name"], "; ".join(words for _, words in concerns(person, record.notes))
     files = {f"{name}.png": "timeline", f"{name}.review.mp4": "review video", f"{record.name}.faces.png": "who is who"}
     links = [_link(person["manifest"]["labels"], "file to correct")]
@@ -103,7 +108,7 @@ def _section(person: Row, record: Record, pictures: Row, most: int, is_open: boo
     return (
         f"<details{' open' * is_open}><summary><b>{_text(name)}</b> face in {person['face_share']:.0%} of frames, "
         f'{len(person["events"])} events <span class="why">{_text(why)}</span></summary><p>{", ".join(links)}'
-        f"{_rest(person, pictures)}{_bars(person)}{events}</details>"
+        f"{rest}{_bars(person)}{events}</details>"
     )
 
 
@@ -114,8 +119,12 @@ def page(people: Sequence[tuple[Row, Record]], pictures: Mapping[str, Row], meth
         return sum(weight for weight, _ in concerns(entry[0], entry[1].notes)) + (entry[0]["doubt"] or 0)
 
     most = max(_MOST_ROWS // max(len(people), 1), 3)
+    subjects: dict[str, list[Row]] = {}
+    for person, _ in people:
+        subjects.setdefault(subject_key(person["manifest"]["subject"]), []).append(person)
+    rests = {person["name"]: _rest(person, own, pictures) for own in subjects.values() for person in own}
     sections = [
-        _section(person, record, pictures.get(person["name"], {}), most, not place)
+        _section(person, record, rests[person["name"]], pictures.get(person["name"], {}), most, not place)
         for place, (person, record) in enumerate(sorted(people, key=need, reverse=True))
     ]
     if pictures:

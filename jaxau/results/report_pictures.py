@@ -6,6 +6,7 @@ import contextlib
 import io
 import warnings
 from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -25,6 +26,10 @@ def _encoded(image: Image.Image, kind: str) -> bytes:
     with io.BytesIO() as file:
         image.save(file, kind)
         return file.getvalue()
+
+
+def _jpeg(image: Image.Image) -> str:
+    return base64.b64encode(_encoded(image, "jpeg")).decode()
 
 
 def _pictures(source: Source, start: float | None, numbers: Collection[int]) -> Iterator[Picture]:
@@ -66,6 +71,18 @@ def _moments(analysis: Analysis, events: Sequence[Row]) -> dict[str, list[int]]:
     return moments
 
 
+def _named_rest(source: Source) -> str:
+    """The whole picture at the start of a neutral that lies outside the source's own frames."""
+    if isinstance(source.neutral, tuple):
+        source = source.replace(start=source.neutral[0], end=None)
+    with contextlib.closing(
+        (Source(source.neutral) if isinstance(source.neutral, Path) else source).pictures()
+    ) as shown:
+        image = Image.fromarray(np.ascontiguousarray(next(shown).pixels("rgb24")))
+    image.thumbnail((4 * _SIDE, 2 * _SIDE))
+    return _jpeg(image)
+
+
 def thumbnails(analyses: Sequence[Analysis], events: Sequence[Sequence[Row]]) -> dict[str, Row]:
     """For each analysis of one source, JPEG files in base 64: its `rest` face, and a strip for each of its `events`."""
     moments = {a: _moments(a, own) for a, own in zip(analyses, events) if a.boxes is not None}
@@ -81,7 +98,9 @@ def thumbnails(analyses: Sequence[Analysis], events: Sequence[Sequence[Row]]) ->
         joined = {
             key: Image.fromarray(np.hstack([faces[analysis, row] for row in rows])) for key, rows in strips.items()
         }
-        jpegs = {key: base64.b64encode(_encoded(strip, "jpeg")).decode() for key, strip in joined.items()}
+        jpegs = {key: _jpeg(strip) for key, strip in joined.items()}
+        if source.neutral and "rest" not in jpegs:
+            jpegs["rest"] = _named_rest(source)
         found[analysis.recording.name] = ({"rest": jpegs.pop("rest")} if "rest" in jpegs else {}) | {"events": jpegs}
     return found
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxau import __version__, behaviours
+from jaxau.data import subject_key
 from jaxau.io.files import digest
 from jaxau.io.folder import tag
 from jaxau.results.run_records import Record, Row
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _LIBRARIES = ("jax", "jaxlib", "numpy", "scipy", "pandas", "av")
 _REFERENCES = {
+    "Ekman et al., 2002": "Ekman, P., Friesen, W. V. and Hager, J. C. (2002). Facial Action Coding System: Manual.",
     "Rudovic et al., 2012": "Rudovic, O., Pavlovic, V. and Pantic, M. (2012). Kernel conditional ordinal random "
     "fields for temporal segmentation of facial action units. ECCV Workshops.",
     "Gehrig et al., 2015": "Gehrig, T., Al-Halah, Z., Ekenel, H. K. and Stiefelhagen, R. (2015). Action unit intensity "
@@ -97,7 +99,7 @@ def _counted(count: int, noun: str) -> str:
 def methods(records: Sequence[Record], people: Sequence[Row]) -> str:
     """A paragraph for a paper, with its references."""
     runs = [record.run for record in records]
-    subjects = {person["manifest"]["subject"] for person in people if person["has_subject"]}
+    subjects = {subject_key(person["manifest"]["subject"]) for person in people if person["has_subject"]}
     of_whom = f" of {_counted(len(subjects), 'participant')}" if all(p["has_subject"] for p in people) else ""
     shares = [person["face_share"] for person in people]
     found = behaviours.ordered(row["au"] for person in people for row in person["summary"])
@@ -112,9 +114,10 @@ def methods(records: Sequence[Record], people: Sequence[Row]) -> str:
     inputs = [
         "traces that another tool had measured" if person["from_table"] else "pictures of the face" for person in people
     ]
+    named = {person["manifest"]["subject"] for person in people if "neutral" in person["manifest"]}
     rests = [
         "a neutral face that we named"
-        if "neutral" in person["manifest"]
+        if person["manifest"]["subject"] in named
         else "a rest face estimated from the recordings"
         for person in people
     ]
@@ -122,10 +125,14 @@ def methods(records: Sequence[Record], people: Sequence[Row]) -> str:
     sentences = [
         f"We analysed {_counted(len(people), 'recording')}{of_whom} ({frames}) "
         f"with jaxau {_listed(run['versions']['jaxau'] for run in runs)}, using {_listed(kinds)}.",
-        f"The input was {_listed(inputs)}, taken against {_listed(rests)}.",
+        f"The input was {_listed(inputs)}, taken against {' or '.join(dict.fromkeys(rests))}.",
         f"A face was found in a median of {statistics.median(shares):.0%} of frames (least {min(shares):.0%}); the "
         "others do not count as time observed.",
     ]
+    if any(person["is_tracked"] for person in people):
+        sentences.insert(2, "Faces were tracked with Google's MediaPipe face networks.")
+    if any(map(behaviours.au_number, found)):
+        sentences.append("Action Units are numbered as in the Facial Action Coding System (Ekman et al., 2002).")
     if found:
         sentences.append(
             f"Each frame was labelled with its temporal phase for {_listed(found)}, and each stretch that was not "

@@ -14,6 +14,7 @@ from jaxau.io.manifest import Source, Study
 from jaxau.io.video import image_files
 
 Row = dict[str, Any]
+FORMAT = 1  # raise it when what a record holds changes; those of another format are made again
 
 
 @dataclasses.dataclass
@@ -41,7 +42,7 @@ class Record:
         return f"{STATE}/{self.id}.thumbnails"
 
     def encoded(self) -> bytes:
-        return json.dumps(vars(self)).encode()
+        return json.dumps({"format": FORMAT, **vars(self)}).encode()
 
 
 def contents(path: Path) -> str:
@@ -87,7 +88,8 @@ class Records:
     @staticmethod
     def _read(path: str, *version: int) -> Record | None:
         try:
-            return Record(**json.loads(Path(path).read_bytes()))
+            fields = dict(json.loads(Path(path).read_bytes()))
+            return Record(**fields) if fields.pop("format", None) == FORMAT else None
         except (ValueError, TypeError):
             return None  # damaged: its recording is analysed again
 

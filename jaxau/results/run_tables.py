@@ -18,6 +18,7 @@ from jaxau.results import report, run_info
 from jaxau.results.run_records import Record, Records, Row
 
 POOLED = {"events.csv": "events", "summary.csv": "summary"}
+_MANIFEST = ("recording", "subject", "labels", "frames_file", "input", "face", "start", "end", "neutral")
 _OWNER = "tables"
 _SHARE_OF_TIME = 0.03  # the most that a run spends on keeping the tables current
 
@@ -99,9 +100,9 @@ class Tables:
     def _further(self, records: Sequence[Record], shown: Sequence[tuple[Row, Record]], last: bool) -> dict[str, bytes]:
         """The files that give way to a user's of the same name. The report is made only the `last` time."""
         people = [person for person, _ in shown]
-        names = {person["name"] for person in people}
+        names, rows = {person["name"] for person in people}, [person["manifest"] for person in people]
         tables = {
-            "manifest.csv": _table([person["manifest"] for person in people]),
+            "manifest.csv": _table(rows, (name for name in _MANIFEST if any(name in row for row in rows))),
             "code_next.csv": coding_order(people),
             "pairs.csv": _table([p for r in records for p in r.pairs if {p["recording"], p["partner"]} <= names]),
             "photos.csv": _photos(records),

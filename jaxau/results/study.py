@@ -103,9 +103,9 @@ class Summary:
 
 
 def _typed(cells: pd.Series) -> pd.Series:
-    """One spelling for values that differ only in case or spaces; numbers if all are, but 007 is a name."""
+    """The commonest spelling for values that differ only in case or spaces; numbers if all are, but 007 is a name."""
     text = cells.astype(object).fillna("").astype(str)
-    text = text.groupby(text.map(subject_key)).transform("first")
+    text = text.groupby(text.map(subject_key)).transform(lambda own: own.value_counts().idxmax())
     if cells.name not in ("recording", "subject") and text.str.fullmatch(r"(-?(0|[1-9]\d{0,14})(\.\d+)?)?").all():
         return pd.to_numeric(text.mask(text == ""))
     return text
