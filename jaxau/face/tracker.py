@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Literal
 
 import numpy as np
@@ -34,9 +34,16 @@ def _croppers() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(BATCH, "jaxau-crop")
 
 
+@functools.cache
+def _compiling() -> Future:
+    """The mesh network's first call, which compiles it while a detector compiles too."""
+    return _croppers().submit(mesh.read, mesh.weights(), np.zeros((BATCH, mesh.SIZE, mesh.SIZE, 3), np.uint8))
+
+
 def _read(pictures: Sequence[Picture], squares: Sequence[Square]) -> list[Mesh]:
     """The mesh in each picture's square, with its points in the picture's pixels."""
     meshes = []
+    wait([_compiling()])
     for first in range(0, len(squares), BATCH):
         part = squares[first : first + BATCH]
         crops = np.array(list(_croppers().map(crop, pictures[first:], part, [mesh.SIZE] * BATCH)))
@@ -86,6 +93,7 @@ class Tracker:
         if isinstance(face, int) and face < 0:
             raise InputError(f"--face counts from 0, so {face} is no face.")
         self.most_faces, self._face, self._next_look = 0, face, 0
+        _compiling()
         self._people: list[_Person] = []
         self._followed: list[_Person] = self._people if face == "all" else []
 

@@ -25,7 +25,7 @@ _LOWER_FACE = (98, 327, 61, 291, 0, 13, 14, 17, 82, 87, 312, 317, 152, 199)
 KEPT = (*RIGID, *_BROWS, *_LIDS, *_LOWER_FACE)
 """The mesh points that a track keeps."""
 
-_BLOCK = 64  # meshes that wait to be described together
+_BLOCK = 256  # meshes that wait to be described together
 _LEAST_FRAMES = 8  # among several people, a face that is seen for less is a stray detection
 _CUT_LOOK, _CUT_MOVE = 0.05, 0.15  # the least sudden change of look, or move in face sizes, that is a cut
 _OTHER_LOOK = 0.1  # the least change of look, while the face was not seen, that may be someone else
@@ -58,7 +58,7 @@ class Track(NamedTuple):
         rigid, change, steps = self.points[rows, : len(RIGID), :2], self.unlikeness[rows[1:]], np.diff(self.time[rows])
         move = np.linalg.norm(np.diff(rigid, axis=0), axis=2).mean(1) / np.ptp(rigid[1:], axis=1).max(1)
         jump = np.maximum(change / _CUT_LOOK, move / _CUT_MOVE)
-        sudden = (jump > 1) & (jump > 2 * maximum_filter(jump, footprint=np.arange(-4, 5) != 0, mode="constant"))
+        sudden = (jump > 1) & (jump > 2 * maximum_filter(jump, footprint=np.arange(-6, 7) != 0, mode="constant"))
         return rows[1:][np.where(steps < 2.5 * np.median(steps), sudden, change > _OTHER_LOOK)]
 
 

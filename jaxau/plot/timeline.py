@@ -2,13 +2,17 @@
 
 from matplotlib.patches import Patch
 
+from jaxau.plot.arrays import phases
 from jaxau.plot.style import Figure, literal
 from jaxau.results.analysis import Analysis
+from jaxau.results.frames import Prediction
 from jaxau.results.timeline import layout
 
 
-def timeline(analysis: Analysis) -> Figure:
+def timeline(analysis: Analysis | Prediction) -> Figure:
     """A row for each behaviour: its phases as colour, and as a line its intensity, or else what the phases rest on."""
+    if not isinstance(analysis, Analysis):
+        return phases(analysis)
     shown = layout(analysis)
     count = len(shown.names)
     figure = Figure(figsize=(11, 1.2 + len(shown.bands) / 90), dpi=90, layout="constrained")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from jaxau import behaviours
-from jaxau.data import InputError, subject_key
+from jaxau.data import Dataset, InputError, subject_key
 from jaxau.features import pictures
 from jaxau.features.extraction import neutral_sources
 from jaxau.io.manifest import Source, Study
@@ -96,6 +96,8 @@ def analyse(
     Recordings with the same subject are calibrated together. `on_error` hears of each recording
     that cannot be used; if it returns, the others go on.
     """
+    if isinstance(study, Dataset):
+        raise InputError("analyse takes a study of files. For a Dataset, use model.predict(data).")
     keys = [(model.au, model.task) for model in models]
     for au, task in {key for key in keys if keys.count(key) > 1}:
         raise InputError(f"Two models predict the {task} of {au}. Give only one.")
