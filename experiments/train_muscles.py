@@ -17,11 +17,12 @@ import optax
 import pandas as pd
 from descent import descend
 from faces import filming, footage
+from scipy.linalg import block_diag
 from sklearn.decomposition import PCA
 from sklearn.linear_model import ridge_regression
 
 from jaxau.core import mlp
-from jaxau.face import frontal, muscles
+from jaxau.face import frontal, mesh, muscles
 from jaxau.face.muscles import AUS, PART_OF, PARTS, Faces
 from jaxau.pretrained import weights as shipped
 
@@ -51,15 +52,32 @@ def bases(film):
     change = (film.appearance[:, 1:] - film.appearance[:, :1])[pairs].astype(np.float32)
     problems = ((x - mean) / spread, y - y.mean(0)), (change / spread, (levels[:, 1:] - levels[:, :1])[pairs])
     directions = np.vstack([ridge_regression(a, b, len(a) * a.var(), solver="cholesky") for a, b in problems]).T
-    basis = directions @ whitening(problems[0][0] @ directions, APPEARANCES)[1] / spread[:, None]
+    foretold = problems[0][0] @ directions
+    main = whitening(foretold, APPEARANCES)[1]
+    # A mirror image foretells the same with the sides swapped.
+    swapped = np.arange(2 * len(AUS)) ^ 1
+    swapped = np.r_[swapped, len(swapped) + np.arange(len(PARTS)), len(swapped) + len(PARTS) + swapped]
+    mirror, basis = (
+        np.linalg.lstsq(foretold @ main, foretold[:, swapped] @ main)[0],
+        directions @ main / spread[:, None],
+    )
     arrays = {"shape.mean": shape[0], "shape.basis": shape[1], "appearance.mean": mean[None], "appearance.basis": basis}
+    flipped = (shape[1].reshape(mesh.POINTS, 3, -1)[mesh.TWINS] * np.array([[[-1], [1], [1]]])).reshape(-1, SHAPES)
+    arrays["mirror.appearance"] = mirror
+    arrays["mirror.description"] = block_diag(np.linalg.lstsq(shape[1], flipped)[0], mirror, np.diag([-1, 1]))
     return {name: np.float32(values) for name, values in arrays.items()}
 
 
 def described(weights, film):
     """`Faces` whose fields are (groups, shots, ...)."""
     return Faces(
-        np.array([muscles.describe(weights, *group) for group in zip(film.points, film.appearance)]), film.edges
+        np.array(
+            [
+                muscles.describe(weights, *group, np.zeros(filming.SHOTS, bool))
+                for group in zip(film.points, film.appearance)
+            ]
+        ),
+        film.edges,
     )
 
 
@@ -94,10 +112,10 @@ def train(film, steps, weights=None):
             for i, noise in zip((shot, other), passing)
         )
         known = [(hidden[group, i] < CLEAR)[:, PART_OF, None] & found[group, i, None, None] for i in (shot, other)]
-        alone, odds = muscles.population(networks, now.description)
+        alone, odds = muscles.population(networks, now.description, both_ways=False)
         covered = hidden[group, shot]
         hiding = optax.sigmoid_binary_cross_entropy(odds, covered > HIDDEN) * ((covered < CLEAR) | (covered > HIDDEN))
-        change = muscles.change(networks, now, before, rested[:, None])
+        change = muscles.change(networks, now, before, rested[:, None], both_ways=False)
         return (
             error(alone, levels[group, shot], known[0])
             + error(change, levels[group, shot] - levels[group, other], known[0] & known[1])

@@ -22,9 +22,9 @@ with np.load(Path(__file__).with_name("reference.npz")) as file:
 
 @pytest.fixture(scope="module")
 def meshes():
-    """Of the drawing, a real face, its mirror image, and a blank."""
+    """Of the drawing, a real face, its mirror image read mirrored, and a blank."""
     crops = np.resize([drawing(192), portrait(192), portrait(192)[:, ::-1], 0 * drawing(192)], (BATCH, 192, 192, 3))
-    return jax.device_get(mesh.read(mesh.weights(), crops))
+    return jax.device_get(mesh.read(mesh.weights(), crops, np.arange(BATCH) == 2))
 
 
 def test_the_mesh_is_the_reference_runtimes(meshes):
@@ -75,12 +75,23 @@ def test_a_brows_drop_is_found_between_samples():
     np.testing.assert_allclose([100 * brows.drop(edges(s), edges(0)).item() for s in shifts], shifts, atol=0.3)
 
 
+def test_a_mirror_image_has_the_same_levels_with_the_sides_swapped(meshes):
+    np.testing.assert_allclose(meshes.points[2, mesh.TWINS] * [[-1, 1, 1]] + [[1, 0, 0]], meshes.points[1], atol=1e-4)
+    own = shipped.load()
+    description = muscles.describe(own, meshes.points, meshes.appearance, meshes.mirrored)
+    assert np.corrcoef(description[1] @ own["mirror.description"], description[2])[0, 1] > 0.9
+    lopsided = description[1:2] + np.float32(np.random.default_rng(0).normal(0, 3, description[:1].shape))
+    levels, swapped = (muscles.population(own, d)[0] for d in (lopsided, lopsided @ own["mirror.description"]))
+    np.testing.assert_allclose(swapped[..., ::-1], levels, atol=0.1)
+    assert np.abs(swapped - levels).max() > 0.2
+
+
 def test_muscles_are_the_same_under_jit(meshes):
-    def levels(own, points, appearance, edges):
-        faces = muscles.Faces(muscles.describe(own, points, appearance), edges)
+    def levels(own, points, appearance, mirrored, edges):
+        faces = muscles.Faces(muscles.describe(own, points, appearance, mirrored), edges)
         return muscles.population(own, faces.description)[0], muscles.change(own, faces, faces.at(np.zeros(3, int)))
 
-    arguments = shipped.load(), meshes.points[:3], meshes.appearance[:3], meshes.edges[:3]
+    arguments = shipped.load(), meshes.points[:3], meshes.appearance[:3], meshes.mirrored[:3], meshes.edges[:3]
     for plain, jitted in zip(levels(*arguments), jax.jit(levels)(*arguments)):
         np.testing.assert_allclose(plain, jitted, atol=5e-3)
 

@@ -78,9 +78,9 @@ def test_a_small_face_is_found(width, size):
 
 def test_a_cut_is_found_and_quick_movement_is_none():
     one, other = portrait(), drawing(150)
-    assert tracked([scene((100, one))] * 7 + [scene((125, other))] * 6 + [scene((400, other))] * 6)[
+    assert tracked([scene((100, one))] * 7 + [scene((125, other))] * 8 + [scene((400, other))] * 5)[
         0
-    ].cuts.tolist() == [7, 13]
+    ].cuts.tolist() == [7, 15]
     assert not len(tracked(scene((int(x), one)) for x in np.interp(range(16), [3, 12], [100, 280]))[0].cuts)
 
 

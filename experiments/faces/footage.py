@@ -30,7 +30,9 @@ class Footage(NamedTuple):
 
 def _group(source, shots):
     crops, levels, hidden = map(np.array, zip(*shots))
-    points, presence, appearance, edges, _ = map(np.asarray, mesh.read(mesh.weights(), crops))
+    points, presence, appearance, edges, *_ = map(
+        np.asarray, mesh.read(mesh.weights(), crops, np.zeros(len(crops), bool))
+    )
     return source, points, presence, appearance.astype(np.float16), edges, np.float32(levels), np.float32(hidden)
 
 

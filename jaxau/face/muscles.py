@@ -44,12 +44,14 @@ class Faces(NamedTuple):
 
 
 @precise
-def describe(weights: Weights, points: Any, appearance: Any) -> Any:
-    """A few numbers for each mesh's shape, appearance and pose, (N, D)."""
+def describe(weights: Weights, points: Any, appearance: Any, mirrored: Any) -> Any:
+    """A few numbers for each mesh's shape, appearance and pose, (N, D). The arguments are a `Mesh`'s."""
     shape, pose = frontal(points)
     inputs = {"shape": shape.reshape(len(shape), 3 * shape.shape[1]), "appearance": appearance}
     parts = [(values - weights[f"{name}.mean"]) @ weights[f"{name}.basis"] for name, values in inputs.items()]
-    return points.__array_namespace__().concat([*parts, pose[:, :2] / _DEGREES], axis=1)
+    xp = points.__array_namespace__()
+    parts[1] = xp.where(mirrored[:, None], parts[1] @ weights["mirror.appearance"], parts[1])
+    return xp.concat([*parts, pose[:, :2] / _DEGREES], axis=1)
 
 
 def turn(description: Any) -> Any:
@@ -57,19 +59,33 @@ def turn(description: Any) -> Any:
     return description[:, -2:] * _DEGREES
 
 
-def population(weights: Weights, description: Any) -> tuple[Any, Any]:
-    """Levels against people at large (N, AUS, 2), and the log odds that each of the `PARTS` is hidden (N, 3)."""
+@precise
+def population(weights: Weights, description: Any, both_ways: bool = True) -> tuple[Any, Any]:
+    """Levels against people at large (N, AUS, 2), and the log odds that each of the `PARTS` is hidden (N, 3).
+
+    With `both_ways`, they are the mean of the face's and its mirror image's, so that neither side is favoured.
+    """
     found = mlp.apply(weights, "population", description)
-    return found[:, len(PARTS) :].reshape(len(found), len(AUS), 2), found[:, : len(PARTS)]
+    levels, odds = found[:, len(PARTS) :].reshape(len(found), len(AUS), 2), found[:, : len(PARTS)]
+    if not both_ways:
+        return levels, odds
+    other = population(weights, description @ weights["mirror.description"], False)
+    return (levels + other[0][..., ::-1]) / 2, (odds + other[1]) / 2
 
 
-def change(weights: Weights, faces: Faces, before: Faces, rested: Any = 1.0) -> Any:
+@precise
+def change(weights: Weights, faces: Faces, before: Faces, rested: Any = 1.0, both_ways: bool = True) -> Any:
     """How much higher the levels of `faces` are than those of the same people `before`, (N, AUS, 2).
 
     `rested` is 1 where `before` is known to be a rest face, and 0 where it may be any; a number, or (N, 1).
     """
-    now, then = faces.description, before.description
-    drop = 100 * brows.drop(faces.edges, before.edges)
-    inputs = [2 * (now - then), (now + then) / 6, drop, 0 * now[:, :1] + 2 * rested]
-    found = mlp.apply(weights, "change", now.__array_namespace__().concat(inputs, axis=1))
-    return found.reshape(len(found), len(AUS), 2)
+
+    def once(now: Any, then: Any, drop: Any) -> Any:
+        inputs = [2 * (now - then), (now + then) / 6, 100 * drop, 0 * now[:, :1] + 2 * rested]
+        return mlp.apply(weights, "change", now.__array_namespace__().concat(inputs, axis=1)).reshape(-1, len(AUS), 2)
+
+    now, then, drop = faces.description, before.description, brows.drop(faces.edges, before.edges)
+    if not both_ways:
+        return once(now, then, drop)
+    mirror = weights["mirror.description"]
+    return (once(now, then, drop) + once(now @ mirror, then @ mirror, drop[:, np.array([1, 0, 3, 2])])[..., ::-1]) / 2

@@ -18,6 +18,11 @@ class Square(NamedTuple):
         """The picture's points at complex `shares` of the square's side from its top left corner."""
         return self.centre + (shares - (0.5 + 0.5j)) * self.side
 
+    def in_pixels(self, points: np.ndarray) -> np.ndarray:
+        """Points (P, 3) in sides of the square, with depth, as the picture's."""
+        flat = self.place(points[:, 0] + 1j * points[:, 1])
+        return np.column_stack([flat.real, flat.imag, points[:, 2] * abs(self.side)])
+
     def distance(self, other: "Square") -> float:
         """How far the squares differ in place, size and turn, in sides."""
         return max(abs(self.centre - other.centre), abs(self.side - other.side) / 2) / abs(self.side)

@@ -37,19 +37,21 @@ def _croppers() -> ThreadPoolExecutor:
 @functools.cache
 def _compiling() -> Future:
     """The mesh network's first call, which compiles it while a detector compiles too."""
-    return _croppers().submit(mesh.read, mesh.weights(), np.zeros((BATCH, mesh.SIZE, mesh.SIZE, 3), np.uint8))
+    blank = np.zeros((BATCH, mesh.SIZE, mesh.SIZE, 3), np.uint8)
+    return _croppers().submit(mesh.read, mesh.weights(), blank, np.zeros(BATCH, bool))
 
 
 def _read(pictures: Sequence[Picture], squares: Sequence[Square]) -> list[Mesh]:
-    """The mesh in each picture's square, with its points in the picture's pixels."""
+    """The mesh in each picture's square, with its points in the picture's pixels. Odd frames are read mirrored."""
     meshes = []
     wait([_compiling()])
     for first in range(0, len(squares), BATCH):
         part = squares[first : first + BATCH]
         crops = np.array(list(_croppers().map(crop, pictures[first:], part, [mesh.SIZE] * BATCH)))
-        for square, points, *rest in zip(part, *map(np.asarray, mesh.read(mesh.weights(), pad(crops, BATCH)))):
-            flat = square.place(points[:, 0] + 1j * points[:, 1])
-            meshes.append(Mesh(np.column_stack([flat.real, flat.imag, points[:, 2] * abs(square.side)]), *rest))
+        odd = np.array([picture.number % 2 == 1 for picture in pictures[first : first + BATCH]])
+        found = mesh.read(mesh.weights(), pad(crops, BATCH), pad(odd, BATCH))
+        for square, own in zip(part, map(Mesh._make, zip(*map(np.asarray, found)))):
+            meshes.append(own._replace(points=square.in_pixels(own.points), rough=square.in_pixels(own.rough)))
     return meshes
 
 
@@ -187,7 +189,7 @@ class Tracker:
         """As `follow`, for pictures that have nothing to do with one another. People are numbered from the left."""
         for picture in pictures:
             fresh = Tracker(self._face)
-            yield from fresh.follow([picture])
+            yield picture, next(fresh.follow([dataclasses.replace(picture, number=0)]))[1]
             self.most_faces = max(self.most_faces, fresh.most_faces)
 
 

@@ -14,7 +14,7 @@ from jaxau.face.mesh import POINTS, Mesh
 from jaxau.face.tracker import Choice, Tracker, unlikeness
 from jaxau.io.picture import Picture
 
-__all__ = ["KEPT", "RIGID", "Track", "track"]
+__all__ = ["KEPT", "RIGID", "Track", "steadied", "track"]
 
 RIGID = (6, 168, 197, 195, 5, 4, 1, 19, 2, 10, 109, 338, 127, 356, 234, 454, 162, 389)
 """Mesh points that expressions hardly move: nose, hairline and temples. Eye corners drop in a blink."""
@@ -23,7 +23,7 @@ _BROWS = (105, 334, *(point for spot in brows.SPOTS for point in spot))
 _LIDS = (33, 133, 362, 263, 160, 159, 158, 144, 145, 153, 387, 386, 385, 373, 374, 380)
 _LOWER_FACE = (98, 327, 61, 291, 0, 13, 14, 17, 82, 87, 312, 317, 152, 199)
 KEPT = (*RIGID, *_BROWS, *_LIDS, *_LOWER_FACE)
-"""The mesh points that a track keeps."""
+"""The mesh points that a track keeps. Those of the lower face are the rough ones, which jitter less."""
 
 _BLOCK = 256  # meshes that wait to be described together
 _LEAST_FRAMES = 8  # among several people, a face that is seen for less is a stray detection
@@ -62,36 +62,41 @@ class Track(NamedTuple):
         return rows[1:][np.where(steps < 2.5 * np.median(steps), sudden, change > _OTHER_LOOK)]
 
 
+def steadied(values: np.ndarray) -> np.ndarray:
+    """A video's values (T, ...) averaged with their neighbours', which cancels what mirroring odd frames adds."""
+    before, after = np.concatenate([values[:1], values[:-1]]), np.concatenate([values[1:], values[-1:]])
+    return (2 * values + sum(np.where(np.isnan(other), values, other) for other in (before, after))) / 4
+
+
 class _Collector:
     """Gathers one person's meshes, keeping little of each."""
 
     def __init__(self, weights: Weights) -> None:
         self.rows, self._weights, self._waiting = list[int](), weights, list[Mesh]()
-        self._look: np.ndarray | None = None
+        self._looks = collections.deque[np.ndarray](maxlen=2)  # the mesh is most alike from one odd frame to the next
         self._unlikeness: list[float] = []
         self._blocks: list[tuple[np.ndarray, ...]] = []
 
     def add(self, row: int, mesh: Mesh) -> None:
-        self._unlikeness.append(unlikeness(mesh.look, mesh.look if self._look is None else self._look))
-        self._look = mesh.look
+        self._unlikeness.append(min((unlikeness(mesh.look, look) for look in self._looks), default=0))
+        self._looks.append(mesh.look)
         self.rows.append(row)
         self._waiting.append(mesh)
         if len(self._waiting) == _BLOCK:
             self._describe()
 
     def _describe(self) -> None:
-        fields = [np.array([mesh[i] for mesh in self._waiting], np.float32) for i in range(4)]
-        count, self._waiting = len(self._waiting), []
-        points, presence, edges = (
-            fields[0].reshape(count, POINTS, 3),
-            fields[1],
-            fields[3].reshape(count, 4, brows.SAMPLES),
+        shapes = ((POINTS, 3), (), self._weights["appearance.mean"].shape[1:], (len(brows.SPOTS), brows.SAMPLES))
+        points, presence, appearance, edges = (
+            np.array([mesh[i] for mesh in self._waiting], np.float32).reshape(-1, *shape)
+            for i, shape in enumerate(shapes)
         )
-        appearance = fields[2].reshape(count, len(self._weights["appearance.mean"][0]))
-        description = muscles.describe(self._weights, points, appearance)
-        self._blocks.append(
-            (points[:, KEPT], frontal(points)[1], presence, *(a.astype(np.float16) for a in (description, edges)))
-        )
+        kept = points[:, KEPT]
+        for own, mesh in zip(kept, self._waiting):
+            own[-len(_LOWER_FACE) :] = mesh.rough[_LOWER_FACE,]
+        mirrored, self._waiting = np.array([mesh.mirrored for mesh in self._waiting], bool), []
+        halves = (a.astype(np.float16) for a in (muscles.describe(self._weights, points, appearance, mirrored), edges))
+        self._blocks.append((kept, frontal(points)[1], presence, *halves))
 
     def fields(self, frames: int) -> list[np.ndarray]:
         """The fields of a `Track` from `points` on."""

@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from jaxau.data import frame_rate
 from jaxau.face import brows
-from jaxau.face.tracks import KEPT, RIGID, Track
+from jaxau.face.tracks import KEPT, RIGID, Track, steadied
 from jaxau.io.landmarks import MESH, from_shape
 
 _AT = {point: i for i, point in enumerate(KEPT)}
@@ -52,7 +52,7 @@ def shapes(track: Track) -> np.ndarray:
     result = np.full_like(track.points, np.nan)
     if found.any():
         result[found] = _frontal(track.points[found])[0]
-    return result
+    return result if np.isnan(track.time).any() else steadied(result)
 
 
 def alignment_points(track: Track) -> np.ndarray:
@@ -80,6 +80,7 @@ def traces(track: Track) -> dict[str, np.ndarray]:
     # The most typical frame is sharper than an average over frames with brows at several heights.
     typical = edges[np.einsum("tbs,bs->tb", edges, edges.sum(0)).argmax(0), np.arange(len(brows.SPOTS))]
     drop = brows.drop(edges, typical[None])
+    drop = drop if np.isnan(track.time).any() else steadied(drop)
 
     def x(*points: int) -> np.ndarray:
         return _pick(shape, points)[..., 0].mean(1)

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from jaxau.core.arrays import pad
 from jaxau.data import InputError, Recording
 from jaxau.face import Track, track
+from jaxau.face.tracks import steadied
 from jaxau.features import geometry
 from jaxau.features.align import align
 from jaxau.features.recipes import LBP, Gabor, Geometry, Recipe, Table, Traces
@@ -44,7 +45,9 @@ def face_tracks(source: Source) -> list[Track]:
         tracks = track(own, _shown(source, "tracking"), source.face, stills)
         return dict(zip(Track._fields, map(np.array, zip(*tracks))))
 
-    recipe = f"track {source.face} {source.rotate} {source.span} {source.fps}".encode() + own["shape.mean"].tobytes()
+    recipe = (
+        f"track {source.face} {source.rotate} {source.span} {source.fps}".encode() + own["mirror.appearance"].tobytes()
+    )
     arrays = cache.cached(files_of(source), recipe, compute)
     tracks = [Track(*fields) for fields in zip(*arrays.values())]
     if tracks[0].most_faces > 1 and source.face is None:
@@ -173,7 +176,7 @@ def tracked_features(source: Source, recipe: Recipe | None, found: Track | None 
         cuts = range(1, len(found.frame)) if source.is_photos else found.cuts.tolist()
         each = [faces.read([shot])[0] for shot in shots(tracked_features(source, None, found), cuts)]
         columns = {au: np.concatenate([shot[au].level / shot[au].least for shot in each]) for au in each[0]}
-        columns |= dict(zip(("yaw", "pitch", "roll"), found.pose.T))
+        columns |= dict(zip(("yaw", "pitch", "roll"), (found.pose if source.is_photos else steadied(found.pose)).T))
     return recording_of(
         source, np.column_stack(list(columns.values())), found.time, frame=found.frame, columns=list(columns)
     )

@@ -10,7 +10,7 @@ from jaxau import behaviours
 from jaxau.data import Recording, frame_rate
 from jaxau.face import brows, muscles
 from jaxau.face.muscles import PART_OF, Faces
-from jaxau.face.tracks import Track
+from jaxau.face.tracks import Track, steadied
 from jaxau.pretrained import rest, traces, weights
 
 __all__ = ["AUS", "Reading", "features", "quality", "read"]
@@ -23,7 +23,7 @@ _MOST_TURN = 45  # degrees of yaw or pitch, beyond which nothing is coded
 _HIDING = 0.2  # seconds in which something comes over a part, or leaves it
 _SLOW = ~np.isin(muscles.AUS, ("AU25", "AU26", "AU43"))  # lips, jaw and lids alone move and return at once
 _SLOW_SECONDS = 0.24  # in the others, what lasts under half of this is jitter
-_STEADY = 0.03  # seconds over which the tracker's jitter is smoothed
+_NEARING = 6  # times that, for which it may linger at the part's edge
 _EVEN = 0.25  # of their mean: sides that differ by less are alike, as far as the mesh can tell
 _BLINK, _BLINK_SECONDS = 1.5, 0.4  # a blink is at least this many levels deep, within this time
 _FLUTTER = 1.2  # seconds; lids that keep blinking for longer count as closing
@@ -64,7 +64,7 @@ def _visible(recording: Recording, odds: np.ndarray) -> np.ndarray:
         np.where(recording.face[:, None], odds, -9), (_frames(recording, 0.2), 1), mode="nearest"
     )
     in_time = np.full((_frames(recording, 2 * _HIDING), 1), True)
-    hidden = ndimage.binary_propagation(odds > 0.5, in_time, odds > -3.5) if len(in_time) > 1 else odds > 0.5
+    hidden = ndimage.binary_dilation(odds > 0, in_time, _NEARING, mask=odds > -6.5)
     facing = recording.face & (np.abs(muscles.turn(recording.features[:, :-_EDGES])) <= _MOST_TURN).all(1)
     return facing[:, None] & ~ndimage.binary_dilation(hidden, in_time)
 
@@ -86,10 +86,9 @@ def _readings(recording: Recording, levels: np.ndarray, visible: np.ndarray, lea
     blinks = ndimage.binary_dilation(blinks, np.ones(_frames(recording, 0.2)))
     blinks &= ~ndimage.binary_opening(blinks, np.ones(_frames(recording, _FLUTTER)))
     levels[:, _UPPER_FACE] = traces.filled(levels[:, _UPPER_FACE], ~blinks)
-    if rate := frame_rate(recording.time):
-        window = (_frames(recording, _SLOW_SECONDS), 1, 1)
+    if recording.time is not None:
+        levels, window = steadied(levels), (_frames(recording, _SLOW_SECONDS), 1, 1)
         levels[:, _SLOW] = ndimage.median_filter(levels[:, _SLOW], window, mode="nearest")
-        levels = ndimage.gaussian_filter1d(levels, _STEADY * rate, axis=0, mode="nearest")
     found = {}
     for i, au in enumerate(muscles.AUS):
         sides = _evened(levels[:, i])

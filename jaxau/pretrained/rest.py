@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from jaxau.core.mlp import Weights
 from jaxau.face import muscles
@@ -10,9 +11,10 @@ from jaxau.face.muscles import PART_OF, Faces
 
 _CANDIDATES = 48  # frames that are tried as the rest face
 _PRIOR = 0.15  # the cost of each level at which a candidate would be read in a stranger
-_ALIKE = 0.3  # frames within this many levels of the best candidate are averaged
-_TURN = 20  # degrees from the rest face's pose at which a small change is half as believable
-_BLUR, _USUAL_BLUR = 8, 0.3  # the doubt for each change in log sharpness, beyond what video usually has
+_TIE = 0.05  # candidates whose costs differ by about this share the choice
+_ALIKE = 0.4  # frames within about this many levels of a chosen one are averaged with it
+_TURN = 20  # degrees from the rest face's pose that add 1 to the doubt
+_BLUR, _USUAL_BLUR = 12, 0.25  # the doubt for each fall in log sharpness, beyond what video usually has
 _BLOCK = 4096
 
 
@@ -24,29 +26,25 @@ class Levels(NamedTuple):
     rest_row: int  # a face whose mouth is at rest
 
 
-def _spread(rows: np.ndarray) -> np.ndarray:
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), _CANDIDATES)).astype(int)]
-
-
-def _resting(weights: Weights, faces: Faces, alone: np.ndarray, rows: np.ndarray, aus: np.ndarray) -> np.ndarray:
-    """The `rows` at which one part of the face rests, the best first.
+def _resting(weights: Weights, faces: Faces, alone: np.ndarray, aus: np.ndarray) -> np.ndarray:
+    """How much each of N faces counts toward the rest of one part of the face, (N,).
 
     Nothing lies below rest, many frames are near it, and it looks neutral.
     """
-    count = len(rows)
+    rows, count = np.arange(len(alone)), len(alone)
     change = muscles.change(weights, faces.at(np.tile(rows, count)), faces.at(np.repeat(rows, count)), rested=0)
     change = change.mean(2)[:, aus].reshape(count, count, -1)
     cost = (np.maximum(-change, 0).sum(2) + np.tanh(np.abs(change).sum(2)) / 2).mean(1)
-    best = (cost + _PRIOR * np.maximum(alone[rows].mean(2)[:, aus], 0).sum(1)).argmin()
-    distance = np.where(np.arange(count) == best, -1, np.abs(change[best]).max(1))
-    return rows[np.argsort(distance)[: (distance <= _ALIKE).sum()]]
+    cost += _PRIOR * np.maximum(alone.mean(2)[:, aus], 0).sum(1)
+    alike = special.softmax(-np.square(np.abs(change).max(2) / _ALIKE), axis=1)
+    return special.softmax(-cost / _TIE) @ alike
 
 
-def _doubt(faces: Faces, resting: Faces) -> np.ndarray:
+def _doubt(faces: Faces, resting: Faces, shares: np.ndarray) -> np.ndarray:
     """1 for a face that is turned and focused as the `resting` ones are, and more for others, (N,)."""
-    turn = np.linalg.norm(muscles.turn(faces.description) - muscles.turn(resting.description).mean(0), axis=1)
+    turn = np.linalg.norm(muscles.turn(faces.description) - (shares @ muscles.turn(resting.description))[None], axis=1)
     sharpness, usual = (np.log(np.square(np.diff(f.edges)).sum((1, 2)) + 1e-6) for f in (faces, resting))
-    return 1 + turn / _TURN + _BLUR * np.maximum(np.abs(sharpness - usual.mean()) - _USUAL_BLUR, 0)
+    return 1 + turn / _TURN + _BLUR * np.maximum(shares @ usual - sharpness - _USUAL_BLUR, 0)
 
 
 def above_rest(weights: Weights, faces: Faces, alone: np.ndarray, visible: np.ndarray, named: np.ndarray) -> Levels:
@@ -59,30 +57,29 @@ def above_rest(weights: Weights, faces: Faces, alone: np.ndarray, visible: np.nd
         visible: Which parts can be seen, (N, 3).
         named: The faces that the user calls neutral, (N,). They are rest, whatever they look like.
     """
-    levels, rest, rows = np.zeros_like(alone), np.zeros(len(PART_OF)), np.zeros(1, int)
+    levels, rest, row = np.zeros_like(alone), np.zeros(len(PART_OF)), 0
     for part, clear in enumerate(visible.T):
-        aus = np.equal(PART_OF, part)
-        if not clear.any():
+        aus, told = np.equal(PART_OF, part), (named & clear).any()
+        if not len(rows := np.flatnonzero(named & clear if told else clear)):
             continue
-        told = (named & clear).any()
-        rows = (
-            np.flatnonzero(named & clear)
-            if told
-            else _resting(weights, faces, alone, _spread(np.flatnonzero(clear)), aus)
+        # Each candidate is the mean of two frames in a row, of which one was read mirrored.
+        first = np.linspace(0, len(rows) - 1, min(len(rows), _CANDIDATES)).astype(int)
+        pairs = rows[np.minimum([first, first + 1], len(rows) - 1)]
+        candidates, seems = Faces(*(field.mean(0) for field in faces.at(pairs))), alone[pairs].mean(0)
+        shares = np.full(len(first), 1 / len(first), np.float32) if told else _resting(weights, candidates, seems, aus)
+        usual, seems = (
+            Faces(*(np.tensordot(shares, field, 1)[None] for field in candidates)),
+            np.tensordot(shares, seems, 1),
         )
-        usual = Faces(*(field.mean(0, keepdims=True) for field in faces.at(rows)))
         # A face that never comes within what neutral faces span is acting all along.
-        seems, span = np.median(alone[rows], axis=0), weights["population.least"][:, None]
-        held = seems * np.clip(2 * (seems.mean(1, keepdims=True) / span - 1), 0, 1) * (not told)
-        rest[aus], itself = (seems - held).mean(1)[aus], muscles.change(weights, usual, usual)
+        beyond = seems.mean(1, keepdims=True) / weights["population.least"][:, None] - 1
+        held = seems * np.clip(2 * beyond, 0, 1) * (not told)
+        rest[aus], row = (seems - held).mean(1)[aus], int(pairs[0, shares.argmax()])
         for start in range(0, len(levels), _BLOCK):
-            block = slice(start, start + _BLOCK)
-            change = muscles.change(weights, faces.at(block), usual) - itself
-            # A change must be larger to be believed when the pose or the focus is not the rest face's.
-            doubt = _doubt(faces.at(block), faces.at(rows))[:, None, None]
-            sure = (
-                np.clip(np.abs(change).mean(2, keepdims=True) / weights["change.least"][None, :, None], 1, doubt)
-                / doubt
-            )
-            levels[block, aus] = (change * sure + held)[:, aus]
-    return Levels(levels, rest, int(rows[0]))
+            block = faces.at(slice(start, start + _BLOCK))
+            change = muscles.change(weights, block, usual) - muscles.change(weights, usual, usual)
+            # When the pose or the focus is not the rest face's, a change counts fully only from `doubt` times grade A.
+            doubt = _doubt(block, candidates, shares)[:, None, None]
+            size = np.abs(change).mean(2, keepdims=True) / weights["change.least"][None, :, None]
+            levels[start : start + _BLOCK, aus] = (change * (np.clip(size, 1, doubt) / doubt) ** 2 + held)[:, aus]
+    return Levels(levels, rest, row)

@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxau import behaviours
 from jaxau.data import Dataset, InputError, subject_key
+from jaxau.face.tracks import steadied
 from jaxau.features import pictures
 from jaxau.features.extraction import neutral_sources
 from jaxau.io.manifest import Source, Study
@@ -64,7 +65,8 @@ def _analysis(face: Face, found: Predictions, built_in: bool) -> Analysis:
     recording = recording.replace(features=np.zeros((len(recording), 0), np.float32), columns=())
     if track is None:
         return Analysis(face.source, recording, ordered, units)
-    head = dict(zip(("yaw", "pitch", "roll"), track.pose.T.astype(float).round(1)))
+    pose = track.pose if face.source.is_photos else steadied(track.pose)
+    head = dict(zip(("yaw", "pitch", "roll"), pose.T.astype(float).round(1)))
     head["quality"] = faces.quality(track).astype(float).round(3)
     return Analysis(face.source, recording, ordered, units, head, track.points[..., :2], tuple(track.cuts.tolist()))
 
