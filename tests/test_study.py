@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import types
 import warnings
 
 import numpy as np
@@ -17,7 +18,7 @@ from test_face_tracking import scene, video
 from jaxau import InputError
 from jaxau.io import Source, read_manifest
 from jaxau.report import summarise, write_predictions
-from jaxau.results import pairs
+from jaxau.results import pairs, run
 
 
 def table(path, *index):
@@ -141,7 +142,7 @@ def test_a_second_run_does_only_what_is_new_and_says_what_was_run(cli, tmp_path,
         au_table(tmp_path / "raw" / f"{name}.csv")
     out = tmp_path / "raw" / "out"
     assert cli("predict", tmp_path / "raw", "--out", out) is None
-    assert "[1/2, 0:00:" in capsys.readouterr().out
+    assert "[1/2] a:" in capsys.readouterr().out
     delete_annotations(out / "a.eaf", lambda tier: tier.get("TIER_ID") == "AU12", after=0)
     edited = write(out / "manifest.csv", (out / "manifest.csv").read_text().replace(",a,", ",Ann,")).read_text()
     au_table(tmp_path / "raw" / "c.csv")
@@ -153,13 +154,20 @@ def test_a_second_run_does_only_what_is_new_and_says_what_was_run(cli, tmp_path,
     assert "1 of 3 recordings have up-to-date" in said and "] b:" in said and "] c:" in said
     assert (out / "manifest.csv").read_text() == edited
     assert summarise(out / "manifest.new-1.csv").study.events.tolist() == [0, 1, 1]
-    run = json.loads((out / "run.json").read_text())
-    assert run["command"].startswith("jaxau predict") and run["models"] == [{"method": "built-in"}]
-    assert [r["run"] == run["started"] for r in run["recordings"]] == [False, True, True] and len(
-        run["earlier_runs"]
+    info = json.loads((out / "run.json").read_text())
+    assert info["command"].startswith("jaxau predict") and info["models"] == [{"method": "built-in"}]
+    assert [r["run"] == info["started"] for r in info["recordings"]] == [False, True, True] and len(
+        info["earlier_runs"]
     ) == 1
     assert "3 recordings (360 frames)" in (out / "methods.txt").read_text()
     assert [source.labels.name for source in read_manifest(out / "manifest.new-1.csv")] == ["a.eaf", "b.eaf", "c.eaf"]
+
+
+def test_the_time_left_goes_by_the_pace_after_start_up(tmp_path, monkeypatch):
+    clock, said = iter([0, 8, 12, 16, 20]), []
+    monkeypatch.setattr(run, "time", types.SimpleNamespace(monotonic=lambda: next(clock)))
+    write_predictions([Source(au_table(tmp_path / f"{n}.csv")) for n in "abcd"], [], tmp_path / "out", say=said.append)
+    assert [line.split("]")[0] for line in said] == ["[1/4", "[2/4, 0:00:04 left", "[3/4, 0:00:03 left", "[4/4"]
 
 
 def test_the_most_doubtful_clips_come_first_but_each_subject_has_a_turn(tmp_path):

@@ -119,12 +119,12 @@ def _cell(value: object) -> str:
 
 def _cells(column: "pd.Series") -> list[str]:
     """A column as CSV. Results repeat their values, so formatting each once is many times quicker than `to_csv`."""
+    import pandas as pd
+
     is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
-    codes, values = column.factorize()
+    codes, values = pd.factorize(column.to_numpy() if is_plain else column.array)
     if is_plain:
-        texts = (
-            values.to_numpy().astype(str).tolist() if values.dtype == np.float32 else list(map(str, values.tolist()))
-        )
+        texts = values.astype(str).tolist() if values.dtype == np.float32 else list(map(str, values.tolist()))
     else:
         texts = list(map(_cell, values))
     return np.array([*texts, ""], object)[codes].tolist()

@@ -87,13 +87,16 @@ class _Progress:
         }
         self._left = {task.record.id: 1 + sizes[task.source.path] / uses[task.source.path] for task in tasks}
         self._count, self._size, self._began, self._say = len(tasks), sum(self._left.values()), time.monotonic(), say
+        self._start_up = 10.0  # at most these seconds before the first result go on loading and compiling
 
     def show(self, outcome: Outcome) -> None:
         for identity in outcome.attempted:
             del self._left[identity]
         left = sum(self._left.values())
-        seconds = round((time.monotonic() - self._began) * left / (self._size - left))
-        wait = f", {datetime.timedelta(seconds=seconds)} left" if self._left else ""
+        elapsed = time.monotonic() - self._began
+        self._start_up = min(self._start_up, elapsed)
+        seconds = round((elapsed - self._start_up) * left / (self._size - left))
+        wait = f", {datetime.timedelta(seconds=seconds)} left" if self._left and elapsed > self._start_up + 1 else ""
         for line in outcome.lines:
             self._say(f"[{self._count - len(self._left)}/{self._count}{wait}] {line}" if self._count > 1 else line)
 

@@ -4,6 +4,10 @@ import concurrent.futures
 import contextlib
 import dataclasses
 import functools
+import os
+import sys
+import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -128,6 +132,17 @@ def _processes(groups: Sequence[Sequence[Task]]) -> int:
     return min(wanted, _MOST_PROCESSES)
 
 
+def _end_with(parent: int) -> None:
+    """Make a worker end when the run is killed, which would else leave it waiting for work."""
+
+    def watch() -> None:
+        while os.getppid() == parent or sys.platform == "win32":  # there a launcher may stand between the two
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def _anywhere(task: Task) -> Task:
     """The task with absolute paths, for a worker with another working folder."""
     paths = {name: value.absolute() for name, value in vars(task.source).items() if isinstance(value, Path)}
@@ -158,7 +173,7 @@ def outcomes(
         elif (count := min(jobs or _processes(groups), len(groups))) > 1:
             from joblib.externals.loky import ProcessPoolExecutor  # unlike the standard one, needs no __main__ guard
 
-            executor = ProcessPoolExecutor(count, timeout=30)
+            executor = ProcessPoolExecutor(count, initializer=_end_with, initargs=(os.getpid(),))
             stack.callback(executor.shutdown, kill_workers=True)  # type: ignore[call-arg]
         else:
             yield from (perform(job, group) for group in groups)
