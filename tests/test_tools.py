@@ -225,3 +225,10 @@ def test_names_split_into_words_and_an_empty_trace(tmp_path):
     shapes = {"Mouth Smile Left": 0.4, "Mouth Smile Right": 0.2, "Brow Inner Up": None}
     found = one(tmp_path, [{"time": frame / RATE} | shapes for frame in range(3)])
     assert found.columns == ("AU12", "AU12_left", "AU12_right") and found.face.all()
+
+
+def test_head_and_gaze_angles_follow_the_traces_and_make_no_gap(tmp_path):
+    pose = [{"pose_Tx": 9, "pose_Ry": yaw, "gaze_angle_x": gaze} for yaw, gaze in ((-0.2, 1), (0.1, None), (0.3, 2))]
+    found = one(tmp_path, [row("OpenFace", frame, 0.5, 0.5) | angles for frame, angles in enumerate(pose)])
+    assert found.columns == ("AU1", "AU12", "yaw", "gaze_x") and found.face.all()
+    assert found.features[:, 2:].tolist() == [[-0.2, 1], [0.1, 1.5], [0.3, 2]]

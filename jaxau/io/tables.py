@@ -75,6 +75,8 @@ def _tables(
 ) -> Iterator[Table]:
     """Each person in one input, over all its frames."""
     columns = _plain_features(sheet, holds_labels) if tool is tools.PLAIN else traces.traces(tool, sheet)
+    traced = len(columns)
+    columns |= {} if tool is tools.PLAIN else traces.angles(sheet)
     values = np.column_stack(list(columns.values()))
     line, seen = timing.timeline(sheet, tool, faces.ids(sheet), fps, holds_labels), np.isfinite(values).all(1)
     for number, rows in faces.people(sheet, line, seen, face).items():
@@ -87,11 +89,12 @@ def _tables(
             near = np.convolve(failed, np.ones(2 * tool.smear + 1))[tool.smear : -tool.smear] > 0
             recording = recording.replace(evidence=recording.face & ~near)
         from_one = tool.first_frame is None and line.first == 1
-        yield Table(recording, tool.name, from_one, number is not None, *traces.thresholds(tool, recording.features))
+        thresholds = traces.thresholds(tool, recording.features[:, :traced])
+        yield Table(recording, tool.name, from_one, number is not None, *thresholds)
 
 
 def _inputs(path: Path, *version: int) -> tuple[dict[str, Sheet], tools.Tool]:
-    sheet, tool = traces.read_tool(path, lambda tool, column: tool is tools.PLAIN or bool(tool.trace(column)))
+    sheet, tool = traces.read_tool(path, lambda tool, c: tool is tools.PLAIN or bool(tool.trace(c) or tools.angle(c)))
     return faces.inputs(sheet), tool
 
 

@@ -33,6 +33,15 @@ BLENDSHAPES = {
 }
 """MediaPipe's shapes. Those for AU5, 6, 9 and 34 barely respond, and are left out."""
 
+ANGLES = {
+    "pitch": "pose_rx|(head)?pitch(_degrees)?",
+    "yaw": "pose_ry|(head)?yaw(_degrees)?",
+    "roll": "pose_rz|(head)?roll(_degrees)?",
+    "gaze_x": "gaze_angle_x|gaze_yaw",
+    "gaze_y": "gaze_angle_y|gaze_pitch",
+}
+"""The head's and the eyes' angles, and patterns for the tools' names of them. Each tool keeps its unit and sign."""
+
 _DEPTH_SHAPES = {"AU5": "eyeWide", "AU6": "cheekSquint", "AU9": "noseSneer", "AU34": "cheekPuff"}
 _ANY_SHAPE = r"neutral|(brow|cheek|eye|jaw|mouth|nose)[a-z]+|head(yaw|pitch|roll)"
 
@@ -197,6 +206,11 @@ TOOLS = (
 def as_written(name: str) -> str:
     """A name that a tool writes as one word, such as FaceRectX, joined again if it was split into words."""
     return _joined(name) if _ONE_WORD.fullmatch(_joined(name)) else name
+
+
+def angle(column: str) -> str | None:
+    """Which of the `ANGLES` a column holds."""
+    return next((name for name, pattern in ANGLES.items() if re.fullmatch(pattern, key(as_written(column)))), None)
 
 
 def recognise(header: list[str]) -> Tool:

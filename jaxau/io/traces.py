@@ -13,7 +13,7 @@ from jaxau.data import GRADES, InputError, sorted_aus
 from jaxau.io import faces, timing
 from jaxau.io.files import PathLike
 from jaxau.io.sheet import MISSING, Sheet, key, read_sheet
-from jaxau.io.tools import PLAIN, Tool, as_written, recognise
+from jaxau.io.tools import ANGLES, PLAIN, Tool, angle, as_written, recognise
 
 BOOKKEEPING = frozenset((*timing.FRAME, *timing.TIME, *timing.MILLISECONDS, *faces.INPUT, *faces.FACE, "success"))
 
@@ -124,6 +124,16 @@ def traces(tool: Tool, sheet: Sheet) -> dict[str, np.ndarray]:
         if {"left", "right"} <= means.keys():
             sided |= {f"{au}_{s}": np.where(np.isnan(means[s]), whole[au], means[s]) for s in ("left", "right")}
     return whole | sided
+
+
+def angles(sheet: Sheet) -> dict[str, np.ndarray]:
+    """Those of the head's and the eyes' angles that the table has. A missing value is no gap: it takes the median."""
+    columns, found = {angle(column): column for column in sheet.columns}, {}
+    for name in (name for name in ANGLES if name in columns):
+        values = sheet.parse(columns[name])[0]
+        if (known := np.isfinite(values)).any():
+            found[name] = np.where(known, values, np.median(values[known]))
+    return found
 
 
 def thresholds(tool: Tool, features: np.ndarray) -> tuple[float | None, float]:
