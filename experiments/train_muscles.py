@@ -4,6 +4,7 @@ python experiments/train_muscles.py DATA
 
 The faces are photographs of the Face Research Lab London Set (DeBruine and Jones, CC BY 4.0), moved by the shapes
 of the ICT FaceKit rig (USC Institute for Creative Technologies, MIT). Some expressions come from Live Link Face takes.
+Speech that is no expression comes from the GRID corpus (Cooke et al., CC BY 4.0).
 """
 
 from pathlib import Path
@@ -27,7 +28,7 @@ from jaxau.pretrained import weights as shipped
 CLEAR, HIDDEN = 0.2, 0.35  # covered shares of a part: levels are learned below the first, and hiding above the second
 SHAPES, APPEARANCES = 96, 56  # numbers in a description
 BATCH, WIDTH = 256, 192
-NOISE, PASSING, MIXING = 0.2, 0.1, 0.5  # added to a person, to a shot, and of the difference between two other people
+NOISE, PASSING, MIXING = 0.35, 0.1, 0.7  # added to a person, to a shot, and of the difference between two other people
 ACTIVE = 1.5  # the further weight of a level that is not zero, since most are
 HELD_OUT = 6  # every sixth person is kept out of training, and sets the thresholds
 
@@ -111,7 +112,7 @@ def train(film, steps, weights=None):
 def thresholds(weights, film):
     """The levels that count as grade A, from people unseen in training, and a table of how well each AU is read.
 
-    Against the person's rest it is the level that 3% of their other expressions reach, and at least 0.8.
+    Against the person's rest it is the level that 3% of their other expressions reach, and at least a fifth of full travel.
     Against people at large it is the level that 1% of resting faces reach, from a quarter to a half of full travel.
     """
     shots, true = filming.SHOTS, film.levels.mean(3)
@@ -125,7 +126,7 @@ def thresholds(weights, film):
     known = (film.hidden < CLEAR)[..., PART_OF] & (film.presence > 0)[..., None] & np.isfinite(true)
     paired = known & known[:, :1] & (np.arange(shots) > 0)[None, :, None]
     least = {
-        "change.least": np.nanquantile(np.where(paired & (true == 0), change, np.nan), 0.97, (0, 1)).clip(0.8),
+        "change.least": np.nanquantile(np.where(paired & (true == 0), change, np.nan), 0.97, (0, 1)).clip(1),
         "population.least": np.nanquantile(np.where(known, alone, np.nan)[:, : filming.RESTING], 0.99, (0, 1)).clip(
             1.25, 2.5
         ),
@@ -151,7 +152,7 @@ def main():
     options = arguments.parse_args()
     studio = filming.studio(options.data)
     parts = [footage.simulated(studio, 1000, seed) for seed in range(11, 17)]
-    parts.append(footage.spoken(options.data / "grid_clips", 50, 0))
+    parts += [footage.unmoved(studio, 4, 0), footage.spoken(options.data / "grid_clips", 50, 0)]
     weights, table = rebuild(footage.Footage(*map(np.concatenate, zip(*parts))), steps=12000)
     shipped.save(options.out, weights)
     print(table.to_string())
