@@ -97,6 +97,15 @@ def test_a_table_of_many_clips_is_a_study_by_its_own_columns(cli, tmp_path):
     assert found[["signer", "events", "recordings"]].to_numpy().tolist() == [["a", 1, 2], ["b", 1, 1]]
 
 
+def test_a_corrected_frames_file_counts_where_the_elan_file_was_left_alone(tmp_path):
+    write_predictions([Source(save(tmp_path / "a.csv", planted(AU12=[(1, 3), (7, 9)])))], [], out := tmp_path / "out")
+    frames = table(out / "a.frames.csv")
+    save(out / "a.frames.csv", frames.assign(AU12_phase=frames.AU12_phase.mask(frames.time > 5, "neutral")))
+    assert summarise(out / "manifest.csv").study.events.tolist() == [1]
+    delete_annotations(out / "a.eaf", lambda tier: tier.get("TIER_ID") == "AU12", after=0)
+    assert summarise(out / "manifest.csv").study.events.tolist() == [0]
+
+
 def test_an_au_that_a_recording_lacks_is_not_a_zero(tmp_path):
     tables = {"a": planted(4, AU12=[], AU6=[(1, 2)]), "b": planted(4, AU12=[])}
     write_predictions([Source(save(tmp_path / f"{name}.csv", t)) for name, t in tables.items()], [], tmp_path / "out")

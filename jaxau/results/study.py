@@ -25,9 +25,9 @@ from jaxau.results.study_measures import (
     EVENT_COLUMNS,
     Coded,
     Patterns,
-    check_corrections_are_read,
     parse_patterns,
     read_predicted,
+    with_corrections,
     with_frames_file,
 )
 
@@ -255,8 +255,7 @@ def summarise(
     )
     sources = [with_frames_file(source.replace(fps=source.fps or fps)) for source in sources]
     design, by = _design(sources, [by] if isinstance(by, str) else by or ["subject"])
-    check_corrections_are_read(sources)
-    coded = _read(sources, words)
+    coded = _read(with_corrections(sources), words)
     names = [*combined, *_behaviours(coded, combined)]
     clocks = [frame_edges(one.time) - (one.time[0] if s.start is None else s.start) for s, one in zip(sources, coded)]
     steps = _steps(max(edges[-1] for edges in clocks))

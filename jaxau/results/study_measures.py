@@ -1,7 +1,7 @@
 """One recording's coding, predicted or corrected, as events and time observed."""
 
 import dataclasses
-import warnings
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -63,23 +63,18 @@ def with_frames_file(source: Source) -> Source:
     return source.replace(frames=frames, labels=frames if labels is None else labels)
 
 
-def check_corrections_are_read(study: Sequence[Source]) -> None:
-    """Refuse where a coder corrected a recording's frames file, but its labels are the untouched ELAN file."""
-    folders = {path: OutputFolder(path) for path in {source.frames.parent for source in study if source.frames}}
-    for source in study:
-        frames, labels = source.frames, source.labels
-        if frames and isinstance(labels, Path) and labels != frames and labels.parent == frames.parent:
-            folder = folders[frames.parent]
-            if (
-                folder.owner(frames.name)
-                and not folder.is_replaceable(frames.name)
-                and folder.is_replaceable(labels.name)
-            ):
-                warnings.warn(
-                    f"{frames} was edited, but the manifest's labels are {labels.name}. To count corrections made "
-                    "there, name it in the labels column.",
-                    stacklevel=2,
-                )
+def with_corrections(study: Sequence[Source]) -> list[Source]:
+    """Where a coder corrected the frames file and left the ELAN file beside it alone, the frames file is the labels."""
+    folder_of = functools.cache(OutputFolder)
+
+    def is_corrected(frames: Path | None, labels: object) -> bool:
+        if frames is None or not isinstance(labels, Path) or labels.parent != frames.parent:
+            return False
+        folder = folder_of(frames.parent)
+        is_edited = folder.owner(frames.name) is not None and not folder.is_replaceable(frames.name)
+        return is_edited and folder.is_replaceable(labels.name)
+
+    return [s.replace(labels=s.frames) if is_corrected(s.frames, s.labels) else s for s in study]
 
 
 def read_predicted(source: Source) -> Recording:
