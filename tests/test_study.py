@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import types
 import warnings
 
 import numpy as np
@@ -17,7 +18,7 @@ from test_face_tracking import scene, video
 from jaxau import InputError
 from jaxau.io import Source, read_manifest
 from jaxau.report import summarise, write_predictions
-from jaxau.results import pairs
+from jaxau.results import pairs, run
 
 
 def table(path, *index):
@@ -96,6 +97,15 @@ def test_a_table_of_many_clips_is_a_study_by_its_own_columns(cli, tmp_path):
     assert found[["signer", "events", "recordings"]].to_numpy().tolist() == [["a", 1, 2], ["b", 1, 1]]
 
 
+def test_a_corrected_frames_file_counts_where_the_elan_file_was_left_alone(tmp_path):
+    write_predictions([Source(save(tmp_path / "a.csv", planted(AU12=[(1, 3), (7, 9)])))], [], out := tmp_path / "out")
+    frames = table(out / "a.frames.csv")
+    save(out / "a.frames.csv", frames.assign(AU12_phase=frames.AU12_phase.mask(frames.time > 5, "neutral")))
+    assert summarise(out / "manifest.csv").study.events.tolist() == [1]
+    delete_annotations(out / "a.eaf", lambda tier: tier.get("TIER_ID") == "AU12", after=0)
+    assert summarise(out / "manifest.csv").study.events.tolist() == [0]
+
+
 def test_an_au_that_a_recording_lacks_is_not_a_zero(tmp_path):
     tables = {"a": planted(4, AU12=[], AU6=[(1, 2)]), "b": planted(4, AU12=[])}
     write_predictions([Source(save(tmp_path / f"{name}.csv", t)) for name, t in tables.items()], [], tmp_path / "out")
@@ -141,7 +151,7 @@ def test_a_second_run_does_only_what_is_new_and_says_what_was_run(cli, tmp_path,
         au_table(tmp_path / "raw" / f"{name}.csv")
     out = tmp_path / "raw" / "out"
     assert cli("predict", tmp_path / "raw", "--out", out) is None
-    assert "[1/2, 0:00:" in capsys.readouterr().out
+    assert "[1/2] a:" in capsys.readouterr().out
     delete_annotations(out / "a.eaf", lambda tier: tier.get("TIER_ID") == "AU12", after=0)
     edited = write(out / "manifest.csv", (out / "manifest.csv").read_text().replace(",a,", ",Ann,")).read_text()
     au_table(tmp_path / "raw" / "c.csv")
@@ -153,13 +163,20 @@ def test_a_second_run_does_only_what_is_new_and_says_what_was_run(cli, tmp_path,
     assert "1 of 3 recordings have up-to-date" in said and "] b:" in said and "] c:" in said
     assert (out / "manifest.csv").read_text() == edited
     assert summarise(out / "manifest.new-1.csv").study.events.tolist() == [0, 1, 1]
-    run = json.loads((out / "run.json").read_text())
-    assert run["command"].startswith("jaxau predict") and run["models"] == [{"method": "built-in"}]
-    assert [r["run"] == run["started"] for r in run["recordings"]] == [False, True, True] and len(
-        run["earlier_runs"]
+    info = json.loads((out / "run.json").read_text())
+    assert info["command"].startswith("jaxau predict") and info["models"] == [{"method": "built-in"}]
+    assert [r["run"] == info["started"] for r in info["recordings"]] == [False, True, True] and len(
+        info["earlier_runs"]
     ) == 1
     assert "3 recordings (360 frames)" in (out / "methods.txt").read_text()
     assert [source.labels.name for source in read_manifest(out / "manifest.new-1.csv")] == ["a.eaf", "b.eaf", "c.eaf"]
+
+
+def test_the_time_left_goes_by_the_pace_after_start_up(tmp_path, monkeypatch):
+    clock, said = iter([0, 8, 12, 16, 20]), []
+    monkeypatch.setattr(run, "time", types.SimpleNamespace(monotonic=lambda: next(clock)))
+    write_predictions([Source(au_table(tmp_path / f"{n}.csv")) for n in "abcd"], [], tmp_path / "out", say=said.append)
+    assert [line.split("]")[0] for line in said] == ["[1/4", "[2/4, 0:00:04 left", "[3/4, 0:00:03 left", "[4/4"]
 
 
 def test_the_most_doubtful_clips_come_first_but_each_subject_has_a_turn(tmp_path):
