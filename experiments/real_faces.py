@@ -1,6 +1,6 @@
 """The built-in model on real faces, none of which it was trained on.
 
-python experiments/real_faces.py DATA [spans] [smiles] [stills] [copies]
+python experiments/real_faces.py DATA [spans] [smiles] [stills] [copies] [company]
 """
 
 import collections
@@ -113,8 +113,36 @@ def copies(data):
         print(f"{name}: {kept:.1%} of labels kept, at worst {worst:.1%}")
 
 
+def company(data):
+    """Two clips side by side, and three cut together, against the same clips alone."""
+    clips = {
+        name: [np.asarray(Image.fromarray(p.pixels("rgb24")).resize((480, 480))) for p in read_pictures(path)][:350]
+        for name in ("d3", "d9", "d14")
+        if (path := data / "real_clips" / f"{name}.mp4")
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def of(name, frames, face=None):
+            write_video(path := Path(scratch, f"{name}.mp4"), ((i / 30, frame) for i, frame in enumerate(frames)))
+            return list(jaxau.analyse([Source(path, face=face)]))
+
+        alone = [of(name, frames)[0] for name, frames in clips.items()]
+        for one, paired in zip(alone, of("pair", map(np.hstack, zip(clips["d3"], clips["d9"])), "all")):
+            own, other = (a.frames.filter(like="_phase").astype(str).to_numpy() for a in (one, paired))
+            print(f"{one.recording.name} beside another: {(own == other).mean():.1%} of labels kept")
+        (joined,) = of("joined", [frame for frames in clips.values() for frame in frames])
+    apart, events = pd.concat([a.frames for a in alone], ignore_index=True), joined.events
+    new = [
+        e for e in events.itertuples() if not apart[f"{e.au}_intensity"][round(30 * e.start) : round(30 * e.end)].any()
+    ]
+    print(
+        f"Cuts at {joined.cuts}; {len(new)} of {len(events)} events are new:",
+        [(e.au, e.start, round(e.peak, 1)) for e in new],
+    )
+
+
 def main():
-    parts = {part.__name__: part for part in (spans, smiles, stills, copies)}
+    parts = {part.__name__: part for part in (spans, smiles, stills, copies, company)}
     arguments = datasets.parser(__doc__)
     arguments.add_argument("parts", nargs="*", help="by default all")
     options = arguments.parse_args()

@@ -130,7 +130,7 @@ def train(film, steps, weights=None):
 def thresholds(weights, film):
     """The levels that count as grade A, from people unseen in training, and a table of how well each AU is read.
 
-    Against the person's rest it is the level that 3% of their other expressions reach, and at least a fifth of full travel.
+    Against the person's rest it is the level that 3% of other expressions reach, at least a fifth of full travel.
     Against people at large it is the level that 1% of resting faces reach, from a quarter to a half of full travel.
     """
     shots, true = filming.SHOTS, film.levels.mean(3)

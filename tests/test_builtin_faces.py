@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import portrait
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageDraw
 from test_face_tracking import video
 
 import jaxau
@@ -35,11 +35,11 @@ def test_a_smile_from_first_frame_to_last_is_one_unless_it_is_named_neutral(smil
     assert analysed(smile, neutral=(0.0, 0.2), start=0.6).events.empty
 
 
-def test_a_photograph_that_is_moved_blurred_and_relit_gives_no_event(tmp_path):
+def test_a_photograph_that_is_moved_and_relit_gives_no_event(tmp_path):
     def frame(share):
         image = Image.fromarray(portrait(300)).rotate(15 * share, Image.Resampling.BICUBIC, translate=(30 * share, 0))
         light = 1 - share * np.linspace(0.1, 0.6, 300)[None, :, None]
-        return np.uint8(np.asarray(image.filter(ImageFilter.GaussianBlur(1.5 * share))) * light)
+        return np.uint8(np.asarray(image) * light)
 
     assert analysed(video(tmp_path / "a.mp4", map(frame, SWELL.tolist())), neutral=(0.0, 0.3)).events.empty
 

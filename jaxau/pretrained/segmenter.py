@@ -1,5 +1,6 @@
 """From traces to phases: a small network reads each trace's shape, and the chain keeps the phases in order."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -82,11 +83,21 @@ def _settled(phase: np.ndarray, height: np.ndarray) -> np.ndarray:
     return phase
 
 
+def _paths(gain: np.ndarray, link: np.ndarray) -> np.ndarray:
+    """`_decode` in blocks of few sizes, which end where the path starts afresh anyway."""
+    starts = np.flatnonzero(~link)
+    bounds, paths = [*starts[np.diff(starts // (3 * _BLOCK), prepend=-1) > 0], len(link)], [np.zeros(0)]
+    for start, stop in itertools.pairwise(bounds):
+        size = bucket(int(stop - start), least=_BLOCK // 2)
+        paths.append(np.asarray(_decode(pad(gain[start:stop], size), pad(link[start:stop], size)))[: stop - start])
+    return np.concatenate(paths)
+
+
 def segment(traces: Sequence[Trace], weights: mlp.Weights | None = None) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each trace's phases (T,) and their probabilities (T, 4). All are decoded in one pass."""
     weights = weights or shipped.load()
     # Frames far from any height of 1 are neutral, and most frames are.
-    chosen = [np.flatnonzero(_highest(trace, trace.height, 2 * _FAR) >= 1) for trace in traces]
+    chosen = [np.flatnonzero(_highest(trace, trace.height, _FAR) >= 1) for trace in traces]
     probabilities = [np.tile(np.eye(4, dtype=np.float32)[NEUTRAL], (len(trace.time), 1)) for trace in traces]
     gains, links = [np.zeros((0, 4), np.float32)], [np.zeros(0, bool)]
     for trace, frames, found in zip(traces, chosen, probabilities):
@@ -97,9 +108,7 @@ def segment(traces: Sequence[Trace], weights: mlp.Weights | None = None) -> list
             gain = found[frames] * weights["segmenter.gain"] * seconds / (_BLINK_COST if trace.blinks else _EVENT_COST)
             gains.append(gain.astype(np.float32))
             links.append(np.diff(frames, prepend=-2) == 1)
-    gain, link = np.concatenate(gains), np.concatenate(links)
-    size = bucket(len(gain), least=2 * _BLOCK)
-    states = np.asarray(_decode(pad(gain, size), pad(link, size))) if len(gain) else np.zeros(0)
+    states = _paths(np.concatenate(gains), np.concatenate(links))
     results = []
     for trace, frames, found, own in zip(
         traces, chosen, probabilities, np.split(states, np.cumsum([*map(len, chosen)]))
