@@ -73,7 +73,7 @@ def stills(data):
         "panned": lambda image, share: _moved(image, across=60 * share),
         "zoomed": lambda image, share: _moved(image, zoom=1 + 0.35 * share),
         "rolled": lambda image, share: _moved(image, degrees=25 * share),
-        "blurred": lambda image, share: image.filter(ImageFilter.GaussianBlur(2.5 * share)),
+        "blurred": lambda image, share: image.filter(ImageFilter.GaussianBlur(2.5 * float(share))),
         "dimmed": lambda image, share: np.asarray(image) * (1 - 0.6 * share),
         "lit from one side": lambda image, share: np.asarray(image) * (1 + 0.8 * share * ramp).clip(0.3, 1.3),
     }

@@ -131,7 +131,8 @@ def thresholds(weights, film):
     """The levels that count as grade A, from people unseen in training, and a table of how well each AU is read.
 
     Against the person's rest it is the level that 3% of other expressions reach, at least a fifth of full travel.
-    Against people at large it is the level that 1% of resting faces reach, from a quarter to a half of full travel.
+    Neutral faces span up to the level that 1% of them reach, at least a quarter. In a photograph that is grade A,
+    but no more than half of full travel.
     """
     shots, true = filming.SHOTS, film.levels.mean(3)
     faces = Faces(*(field.reshape(-1, *field.shape[2:]) for field in described(weights, film)))
@@ -143,11 +144,11 @@ def thresholds(weights, film):
     )
     known = (film.hidden < CLEAR)[..., PART_OF] & (film.presence > 0)[..., None] & np.isfinite(true)
     paired = known & known[:, :1] & (np.arange(shots) > 0)[None, :, None]
+    span = np.nanquantile(np.where(known, alone, np.nan)[:, : filming.RESTING], 0.99, (0, 1)).clip(1.25)
     least = {
         "change.least": np.nanquantile(np.where(paired & (true == 0), change, np.nan), 0.97, (0, 1)).clip(1),
-        "population.least": np.nanquantile(np.where(known, alone, np.nan)[:, : filming.RESTING], 0.99, (0, 1)).clip(
-            1.25, 2.5
-        ),
+        "population.span": span,
+        "population.least": span.clip(max=2.5),
     }
     correlations = {
         name: [np.corrcoef(found[..., i][rows[..., i]], true[..., i][rows[..., i]])[0, 1] for i in range(len(AUS))]

@@ -13,7 +13,7 @@ _CANDIDATES = 48  # frames that are tried as the rest face
 _PRIOR = 0.15  # the cost of each level at which a candidate would be read in a stranger
 _TIE = 0.05  # candidates whose costs differ by about this share the choice
 _ALIKE = 0.4  # frames within about this many levels of a chosen one are averaged with it
-_TURN = 20  # degrees from the rest face's pose that add 1 to the doubt
+_TURN, _USUAL_TURN = 16, 4  # degrees from the rest face's pose that add 1 to the doubt, beyond the pose's own jitter
 _BLUR, _USUAL_BLUR = 12, 0.25  # the doubt for each fall in log sharpness, beyond what video usually has
 _BLOCK = 4096
 
@@ -44,7 +44,9 @@ def _doubt(faces: Faces, resting: Faces, shares: np.ndarray) -> np.ndarray:
     """1 for a face that is turned and focused as the `resting` ones are, and more for others, (N,)."""
     turn = np.linalg.norm(muscles.turn(faces.description) - (shares @ muscles.turn(resting.description))[None], axis=1)
     sharpness, usual = (np.log(np.square(np.diff(f.edges)).sum((1, 2)) + 1e-6) for f in (faces, resting))
-    return 1 + turn / _TURN + _BLUR * np.maximum(shares @ usual - sharpness - _USUAL_BLUR, 0)
+    return (
+        1 + np.maximum(turn - _USUAL_TURN, 0) / _TURN + _BLUR * np.maximum(shares @ usual - sharpness - _USUAL_BLUR, 0)
+    )
 
 
 def above_rest(weights: Weights, faces: Faces, alone: np.ndarray, visible: np.ndarray, named: np.ndarray) -> Levels:
@@ -72,7 +74,7 @@ def above_rest(weights: Weights, faces: Faces, alone: np.ndarray, visible: np.nd
             np.tensordot(shares, seems, 1),
         )
         # A face that never comes within what neutral faces span is acting all along.
-        beyond = seems.mean(1, keepdims=True) / weights["population.least"][:, None] - 1
+        beyond = seems.mean(1, keepdims=True) / weights["population.span"][:, None] - 1
         held = seems * np.clip(2 * beyond, 0, 1) * (not told)
         rest[aus], row = (seems - held).mean(1)[aus], int(pairs[0, shares.argmax()])
         for start in range(0, len(levels), _BLOCK):
