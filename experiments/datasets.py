@@ -45,3 +45,17 @@ def spectra(folder):
     meat = pd.read_csv(folder / "tecator" / "tecator.csv").drop_duplicates()
     for name in ("water", "fat", "protein"):
         yield f"Tecator {name}", meat.iloc[:, :100].to_numpy(), meat[name].to_numpy(), np.arange(len(meat)) % 4 > 0
+
+
+def nearly_linear(seed):
+    """A synthetic set as `spectra` gives them: 60 or 120 training rows, with clusters or skew that invite a split."""
+    rng = np.random.default_rng(seed)
+    count = int(rng.choice([60, 120]))
+    size = count + 500
+    factors = rng.normal(size=(size, 5))
+    factors[:, seed % 2 * 4] += rng.choice([0, 4]) * rng.integers(0, 2, size) if seed % 3 else rng.exponential(2, size)
+    x = factors @ rng.normal(size=(5, 30)) + rng.normal(0, 0.3, (size, 30))
+    y = factors @ rng.normal(size=5)
+    y /= y.std()
+    y += rng.choice([0, 0.05]) * y**2 + rng.normal(0, rng.choice([0.1, 0.3, 0.6]), size)
+    return f"synthetic {seed}", x, y, np.arange(size) < count

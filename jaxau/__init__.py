@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from jaxau.pretrained import builtin
     from jaxau.results import events
     from jaxau.results.analysis import Analysis
+    from jaxau.results.study import Summary, summarise
     from jaxau.study.base import Job, Method, Model, Prediction
     from jaxau.study.methods import METHODS, method
     from jaxau.study.photos import analyse_photos
@@ -35,6 +36,7 @@ __all__ = [
     "Prediction",
     "Recording",
     "Result",
+    "Summary",
     "adasvr",
     "agree",
     "analyse",
@@ -58,6 +60,7 @@ __all__ = [
     "rbf_pls",
     "save",
     "score_model",
+    "summarise",
     "svm_hmm",
     "synthetic",
     "train",
@@ -76,6 +79,7 @@ _MEMBERS = {
     "data": ("PHASES", "Dataset", "InputError", "Recording"),
     "evaluation": ("Result", "agree", "score_model", "cross_dataset", "cross_validate", "learning_curve", "train"),
     "results.analysis": ("Analysis",),
+    "results.study": ("Summary", "summarise"),
     "study.base": ("Job", "Method", "Model", "Prediction"),
     "study.methods": ("METHODS", "method"),
     "study.photos": ("analyse_photos",),

@@ -23,6 +23,7 @@ __all__ = ["Config", "Growth", "Model", "Tree", "fit", "pcr_node", "pls_node", "
 fit = dispatch.fits_datasets(regression.fit)
 predict = dispatch.predicts_datasets(regression.predict)
 
+_MOST_RETRIED = 2048  # rows; among more, a split cannot follow the noise of their targets
 _MOST_FACTORED = 2048  # rows; wide data up to this many is reduced by one Gram matrix
 
 
@@ -59,6 +60,10 @@ class Tree(NamedTuple):
 
     def __call__(self, x: Array) -> Array:
         return self.finish(self.encode(x))
+
+    def root(self) -> "Tree":
+        """The tree cut back to its root, which is linear PLS."""
+        return self._replace(children=self.children * 0 - 1)
 
     @property
     def num_nodes(self) -> int:
@@ -100,6 +105,14 @@ def _unfactor(x: Array, factor: Array, weights: Array, intercepts: Array, mask: 
 _row_factor = compiled(subspace.row_factor)
 
 
+_call = compiled(Tree.__call__, once=True)
+
+
+def _clear(gains: np.ndarray) -> bool:
+    """Whether the folds' mean gain is above its standard error."""
+    return bool(gains.mean() * math.sqrt(len(gains) - 1) > gains.std())
+
+
 def _one_fold(fold: np.ndarray) -> bool:
     """Whether rows lie nearly all in one inner fold, as one person's do."""
     return bool(np.bincount(fold).max() > 0.8 * len(fold))
@@ -128,6 +141,7 @@ class Config(regression.Config):
         min_leaf: Fewest rows in a node.
         max_nodes: Growth stops here, level by level.
         verify: Keep a split only if it also lowers the branch's out-of-fold error, by a standard error.
+            On few rows the whole tree must do so too, when grown without each fold.
         regressor: The node regressor, such as `pls_node` or `pcr_node`.
     """
 
@@ -147,6 +161,22 @@ class Config(regression.Config):
     def regress(self, key: Array, x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[Tree, Growth]:
         if self.num_groups < 2 or self.threshold <= 0 or self.max_components < 2:
             raise InputError("hPLS needs num_groups and max_components of at least 2, and a threshold above 0.")
+        tree, growth = self._grown(x, y, fold)
+        if not self.verify or tree.num_nodes == 1 or len(y) > _MOST_RETRIED:
+            return tree, growth
+        # A split is chosen in a latent space that has seen every target, which flatters it on few rows.
+        # So the whole tree is grown again without each fold, and must beat its own root there.
+        gains = []
+        for held in (fold == k for k in np.unique(fold)):
+            trial = self._grown(x[~held], y[~held], fold[~held])[0]
+            rows = nodes.aligned(x[held], bucket(len(y) // 2 if held.mean() < 0.5 else len(y)))
+            root, whole = (np.asarray(_call(own, rows))[: held.sum()] - y[held] for own in (trial.root(), trial))
+            gains.append(root @ root - whole @ whole)
+        if _clear(np.array(gains)):
+            return tree, growth
+        return tree.root(), Growth(growth.rows[:1], growth.components[:1], growth.latent[:1])
+
+    def _grown(self, x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[Tree, Growth]:
         features, target, folds = nodes.padded(x, y, fold)
         space, factor = features, None
         if x.shape[1] > len(features) <= _MOST_FACTORED:
@@ -178,8 +208,7 @@ class Config(regression.Config):
             if good and len(tree) + self.num_groups <= self.max_nodes:
                 parts = [grown(parent.rows[m], parent.total[m], parent.depth + 1) for m in members]
             if parts and self.verify:
-                gain = errors(parent) - sum(map(errors, parts))
-                parts = parts if gain.mean() > gain.std() / math.sqrt(len(gain) - 1) else []
+                parts = parts if _clear(errors(parent) - sum(map(errors, parts))) else []
             children.append([len(tree) + s if parts else -1 for s in range(self.num_groups)])
             tree += parts
 

@@ -21,9 +21,9 @@ from jaxau import kcorf, parallel
 assert len(set(parallel.map_jobs(lambda _: jax.numpy.ones(1).device, range(8), 1))) == jax.device_count() == 4
 batch = jaxau.pack([r.features for r in traces(4)], [r.labels["AU12_phase"] for r in traces(4)])
 def fold(train):
-    return kcorf.decode(kcorf.fit(KEY, kcorf.Config(), batch, train=train[0])[0], batch)[None]
+    return kcorf.decode(kcorf.fit(KEY, kcorf.Config(), batch, train=train)[0], batch)
 specs = dict.fromkeys(("in_specs", "out_specs"), PartitionSpec("fold"))
-folds = jax.shard_map(fold, mesh=Mesh(jax.devices(), "fold"), check_vma=False, **specs)
+folds = jax.shard_map(jax.vmap(fold), mesh=Mesh(jax.devices(), "fold"), check_vma=False, **specs)
 intensities = jaxau.cross_validate(KEY, jaxau.hpls.Config(), traces(5)).predictions.predicted
 np.savez(sys.argv[1], states=jax.jit(folds)(~np.eye(4, dtype=bool)), intensities=intensities)
 """

@@ -29,7 +29,7 @@ def chains(parallel):
 
 
 def loss(parallel):
-    spec = field.Spec(state_term=True, transition_bias=True, edge="features", parallel=parallel)
+    spec = field.Spec(state_term=True, transition_bias=True, edge="features", parallel=parallel, framewise=0.3)
 
     def function(x):
         heads, change, edge = x[:60].reshape(5, T), x[60:84].reshape(T, 2) / 15, x[84:116].reshape(4, 4, 2)

@@ -7,7 +7,7 @@ from helpers import KEY, trace, traces
 import jaxau
 from jaxau import Dataset, InputError, Recording, hpls
 from jaxau.evaluation.metrics import icc
-from jaxau.study import train
+from jaxau.study import methods, train
 
 
 def errors(model, recording, others=()):
@@ -36,6 +36,7 @@ def test_every_method_learns_stays_in_range_and_survives_a_file(name, tmp_path):
     jaxau.save(tmp_path / "model", trained)
     new = trace(9)
     values = trained.predict([new])[0].values
+    assert methods.name_of(trained) == name
     assert (
         icc(np.column_stack([values, new.labels["AU12_intensity"]])) > 0.95
         and values.min() >= 0

@@ -5,6 +5,7 @@ from helpers import KEY, f1, trace, traces
 
 import jaxau
 from jaxau import Dataset, InputError, Recording, kcorf
+from jaxau.study.methods import name_of
 
 
 def predicted(model, recording):
@@ -128,5 +129,6 @@ def test_every_method_learns_and_survives_a_file(name, paper, tmp_path):
     (model,) = jaxau.train(KEY, jaxau.method("phase", name, paper)[0], data.select(data.subjects[:4]))
     jaxau.save(tmp_path / "model", model)
     new = data.recordings[4]
+    assert name_of(model) == name
     assert f1(new.labels["AU12_phase"], predicted(model, new)) > 0.7
     np.testing.assert_array_equal(predicted(jaxau.load(tmp_path / "model")[0], new), predicted(model, new))

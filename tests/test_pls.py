@@ -13,6 +13,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 
+import jaxau
 from jaxau import adasvr, hpls, rbf_pls
 from jaxau import pls as linear_pls
 from jaxau.core import cluster, pls
@@ -143,11 +144,9 @@ def test_bent_data_is_fitted_better_than_by_a_line(config):
     assert bent > straight + 0.08
 
 
-def test_on_linear_data_the_tree_is_no_worse():
-    gaps = []
-    for seed in range(6):
-        x, y = regression(seed, 400)
-        x[:, 5] += 8 * (np.arange(400) % 2)  # clusters that have nothing to do with the target
-        tree, line = (c.regress(KEY, x[:120], y[:120], FOLD)[0] for c in (hpls.Config(), linear_pls.Config()))
-        gaps.append(pcc(y[120:], tree(x[120:])) - pcc(y[120:], line.finish(line.encode(x[120:]))))
-    assert np.mean(gaps) > -0.003
+def test_on_small_nearly_linear_sets_the_tree_is_no_worse_than_a_line():
+    for seed in (*range(8), 18, 52, 62, 87):  # the last four tempt a split that does harm
+        _, x, y, train = datasets.nearly_linear(seed)
+        batch = jaxau.pack(x[train, None], y[train, None])
+        tree, line = (hpls.fit(KEY, config, batch)[0] for config in (hpls.Config(), linear_pls.Config()))
+        assert pcc(y[~train], hpls.predict(tree, x[~train])) > pcc(y[~train], hpls.predict(line, x[~train])) - 0.002

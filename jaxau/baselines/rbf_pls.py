@@ -34,9 +34,10 @@ class Expansion(NamedTuple):
 
     @precise
     def finish(self, z: Array) -> Array:
-        return (
-            map_blocks(lambda rows: kernels.rbf(rows, self.bases, self.width) @ self.weights, z, 1024) + self.intercept
-        )
+        def block(rows: Array) -> Array:  # a wide kernel is nearly 1, which would swamp its variation in float32
+            return jnp.expm1(-kernels.squared_distances(rows, self.bases) / self.width) @ self.weights
+
+        return map_blocks(block, z, 1024) + (self.intercept + self.weights.sum())
 
 
 @functools.partial(compiled, static_argnums=4)

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxau.core import context
 from jaxau.core.arrays import masked_mean, precise
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
 _LOW = 0.05  # the share of a person's frames that must be neutral
 BAND = 0.5  # activity within this of the person's low level may be neutral
 _LEAST_FRAMES = 8
+_SESSION = 512  # frames from which a sequence may have a rest of its own
 
 
 class People(NamedTuple):
@@ -118,10 +120,18 @@ def neutral_frames(activity: Array, people: People, prior: Prior) -> tuple[Array
     return jnp.where(told[index], named, found & known[index]), told | known
 
 
+def sessions(people: People, link: Array) -> People:
+    """`people`, with each long sequence as a person of its own: camera and posture differ from session to session."""
+    first, last = context.runs(link, jnp.ones_like(link))
+    long, room = last - first + 1 >= _SESSION, len(people.slots)
+    person = jnp.where(long, room - 1 + jnp.cumsum(long & ~link), people.person)
+    return people._replace(person=person, slots=jnp.arange(room + len(link) // _SESSION))
+
+
 @precise
-def fit(z: Array, target: Array, people: People) -> Calibration:
+def fit(z: Array, target: Array, people: People, link: Array) -> Calibration:
     """Learn the direction of activity in features (N, Z), by ridge regression on `target` as in `resting_mean`."""
-    coded = people.usable & (target >= 0)
+    coded, people = people.usable & (target >= 0), sessions(people, link)
     moved = jnp.where(coded[:, None], z - resting_mean(z, target, people)[people.person], 0)
     gram = moved.T @ moved
     gram += (1e-2 * jnp.diag(gram).mean() + 1e-12) * jnp.eye(len(gram))
@@ -133,15 +143,18 @@ def fit(z: Array, target: Array, people: People) -> Calibration:
 
 
 @precise
-def apply(fitted: Calibration, z: Array, people: People) -> Array:
-    """Features (N, Z) less their person's neutral.
+def apply(fitted: Calibration, z: Array, people: People, link: Array) -> Array:
+    """Features (N, Z) less their person's neutral, or that of their long sequence if it shows both rest and movement.
 
-    For a person who shows none, it is their mean, moved to the training subjects' neutral activity.
+    For a person who shows no neutral, it is their mean, moved to the training subjects' neutral activity.
     """
-    chosen, known = neutral_frames(z @ fitted.direction, people, fitted.prior)
+    activity = z @ fitted.direction
+    chosen, known = neutral_frames(activity, people, fitted.prior)
     rest = person_mean(z, jnp.where(known[people.person], chosen, people.usable), people)
     if fitted.movement is None:
-        guess = jnp.asarray(fitted.neutral)[None]
-    else:
-        guess = rest - jnp.outer(rest @ fitted.direction - fitted.prior.centre, fitted.movement)
-    return z - jnp.where(known[:, None], rest, guess)[people.person]
+        return z - jnp.where(known[:, None], rest, jnp.asarray(fitted.neutral)[None])[people.person]
+    guess = rest - jnp.outer(rest @ fitted.direction - fitted.prior.centre, fitted.movement)
+    rest, own = jnp.where(known[:, None], rest, guess)[people.person], sessions(people, link)
+    chosen, moves = neutral_frames(activity, own, fitted.prior._replace(limit=jnp.array(-jnp.inf)))
+    apart = moves[own.person] & (own.person != people.person) & (count(people.named, people) == 0)[people.person]
+    return z - jnp.where(apart[:, None], person_mean(z, chosen, own)[own.person], rest)

@@ -6,6 +6,7 @@ last S rows are a linear term for each state.
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,7 +14,6 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
-from jax.nn import logsumexp
 
 from jaxau.core import chain, laplacian, ordinal
 from jaxau.core.arrays import masked_mean, precise
@@ -26,6 +26,8 @@ _UNSEEN_CHANGE = -6.0  # score of changing state at a frame without evidence
 _EDGE_SCALE = 6.0  # edge terms have little curvature, so the solver sees them scaled down
 _ROUND = 10  # evaluations between linearisations
 _DAMPING = 3.0  # starting weight of the linearisation's error in the loss, which keeps steps short
+_FEW = 2000  # coded frames, beyond which the framewise likelihood fades
+_STAYING = 20.0  # beside that likelihood, the weight on the squared biases for staying in a state
 STATIC, EDGES, JOINT = range(3)
 
 
@@ -42,6 +44,8 @@ class Spec:
         transition_bias: Add a constant for each pair of states.
         parallel: Use the associative scan, as suits an accelerator.
         complete: Every sequence has one state for each frame, or no labels at all.
+        framewise: Weight of a second likelihood in the loss, of each frame by itself. From few frames a chain
+            alone learns just the boundaries of events, and then misses a whole event whose start is soft.
     """
 
     levels: tuple[int, ...] = ordinal.PHASE_LEVELS
@@ -51,6 +55,7 @@ class Spec:
     transition_bias: bool = False
     parallel: bool = False
     complete: bool = False
+    framewise: float = 0.0
 
     @property
     def num_levels(self) -> int:
@@ -142,6 +147,19 @@ def potentials(spec: Spec, params: Params, heads: Array, frames: Chain) -> tuple
     return _node(spec, params, heads, frames).T, edge.transpose(2, 0, 1)
 
 
+@jax.custom_jvp
+def _log_total(scores: Array) -> Array:
+    """`logsumexp` over the few rows of (S, N), unrolled, which XLA runs several times faster on a CPU."""
+    top = functools.reduce(jnp.maximum, list(scores))
+    return top + jnp.log(sum(jnp.exp(scores - top[None])))
+
+
+@_log_total.defjvp
+def _log_total_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    value = _log_total(*primals)
+    return value, (jnp.exp(primals[0] - value[None]) * tangents[0]).sum(0)
+
+
 @precise
 def loss(
     spec: Spec,
@@ -167,14 +185,20 @@ def loss(
     """
     allowed = chain.allowed_states(labels, len(spec.levels))
     coded = ~allowed.all(1)
+
+    def by_frame(node: Array) -> Array:
+        each = _log_total(node) - _log_total(jnp.where(allowed.T, node, -1e30))
+        return jnp.where(frames.evidence, each, 0).sum()
+
     if static is True:  # no edge scores anything, so the chain is not needed
-        node = _node(spec, params, heads, frames)
-        each = logsumexp(node, axis=0) - logsumexp(jnp.where(allowed.T, node, -1e30), axis=0)
-        total = jnp.where(frames.evidence, each, 0).sum()
+        total = by_frame(_node(spec, params, heads, frames))
     else:
         node, edge = potentials(spec, params, heads, frames._replace(link=frames.link & jnp.logical_not(static)))
         mask = coded if spec.complete else None
         total = -chain.log_likelihood(node, edge, allowed, mask, parallel=spec.parallel, complete=spec.complete)
+        if spec.framewise:  # a learned reward for staying could cancel what the frames say, so it is held back too
+            staying = _STAYING * (jnp.diag(params.transition) ** 2).sum()
+            total += spec.framewise * (by_frame(node.T) + staying) / (1 + (coded.sum() / _FEW) ** 2)
     total /= jnp.maximum(coded.sum(), 1)
     if spec.ordinal:
         level = jnp.where(frames.evidence, spec.level_of(allowed), -1)

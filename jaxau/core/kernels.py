@@ -1,11 +1,11 @@
 """Kernels between frames (N) and bases (M). Histograms have R regions of B bins."""
 
-import chex
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxau.core.arrays import map_blocks, precise, product
+from jaxau.errors import InputError
 
 __all__ = ["chi", "chi_heads", "chi_score", "chi_table", "intersection", "linear", "rbf", "region_intersections"]
 
@@ -19,12 +19,16 @@ def linear(x: Array, bases: Array) -> Array:
 
 
 @precise
-def rbf(x: Array, bases: Array, width: Array | float) -> Array:
-    """exp(-|x - base|^2 / width), (N, M) (Gehrig et al., Eq. 5)."""
+def squared_distances(x: Array, bases: Array) -> Array:
+    """|x - base|^2, (N, M)."""
     centre = bases.mean(0, keepdims=True)
     x, bases = x - centre, bases - centre
-    squared = (x**2).sum(1)[:, None] + (bases**2).sum(1)[None, :] - 2 * x @ bases.T
-    return jnp.exp(-jnp.maximum(squared, 0) / width)
+    return jnp.maximum((x**2).sum(1)[:, None] + (bases**2).sum(1)[None, :] - 2 * x @ bases.T, 0)
+
+
+def rbf(x: Array, bases: Array, width: Array | float) -> Array:
+    """exp(-|x - base|^2 / width), (N, M) (Gehrig et al., Eq. 5)."""
+    return jnp.exp(-squared_distances(x, bases) / width)
 
 
 def _intersect(x: Array, bases: Array, dtype: jnp.dtype) -> Array:
@@ -46,7 +50,8 @@ def region_intersections(x: Array, bases: Array, *, narrow: bool = False) -> Arr
     The result is float. `narrow=True` keeps the input's type, which is fastest for uint8 and
     right only while a region's counts sum to at most 255.
     """
-    chex.assert_equal(x.shape[1:], bases.shape[1:])
+    if x.shape[1:] != bases.shape[1:]:
+        raise InputError(f"The histograms have {x.shape[1:]} regions and bins, but the bases have {bases.shape[1:]}.")
     dtype = x.dtype if narrow else jnp.result_type(float)
     regions = (x.transpose(1, 2, 0), bases.transpose(1, 2, 0))
     return lax.map(lambda pair: _intersect(pair[0], pair[1], dtype), regions).transpose(1, 0, 2)

@@ -39,6 +39,7 @@ class Config(Settings):
         transition_bias: Learn a constant for each pair of states.
         grammar: Allow only the steps of the phase grammar and those in the training labels.
         state_term: Add a linear term for each state beside the ordinal one.
+        framewise: Weight of each frame's own likelihood, beside that of the chain. It fades as labels grow.
         decoding: "viterbi", or "marginal" for the legal path of greatest summed marginals.
         kernel_norm: The ridge is the kernel's norm, not the paper's |alpha|^2.
         refit: After tuning, train on the training and validation subjects together.
@@ -69,13 +70,20 @@ class Config(Settings):
     zeros: bool = static(True)
     steps: tuple[int, int, int] = static((20, 10, 300))
     parallel: bool | None = static(None)
+    framewise: float = static(0.25)
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
         """The model, decoding and protocol of Rudovic et al."""
         extensions = ("calibrate", "context", "transition_bias", "grammar", "state_term", "kernel_norm", "refit")
         preset: dict[str, Any] = dict.fromkeys(extensions, False)
-        preset |= {"decoding": "viterbi", "steps": (20, 10, 70), "laplacian": (1e-3, 3e-2), "ridge": (1e-6, 1e-4, 1e-2)}
+        preset |= {
+            "decoding": "viterbi",
+            "framewise": 0.0,
+            "steps": (20, 10, 70),
+            "laplacian": (1e-3, 3e-2),
+            "ridge": (1e-6, 1e-4, 1e-2),
+        }
         preset["zeros"] = changes.get("task") != "intensity"
         return cls(**preset | changes)
 
@@ -100,7 +108,8 @@ class Config(Settings):
         edge = "none" if not self.ordinal else "features" if self.kernel == "linear" else "score"
         parallel = on_accelerator() if self.parallel is None else self.parallel
         plain = not self.ordinal
-        return Spec(self.levels, self.ordinal, self.state_term or plain, edge, self.transition_bias or plain, parallel)
+        terms = (self.ordinal, self.state_term or plain, edge, self.transition_bias or plain)
+        return Spec(self.levels, *terms, parallel, framewise=self.framewise)
 
     def check(self, histograms: bool) -> None:
         """Refuse settings that make no sense, before anything is compiled."""

@@ -16,9 +16,9 @@ from jaxau.kcorf.config import Config
 from jaxau.kcorf.labels import INNER_FOLDS, Labels, can_hold_out
 
 _LEVEL = 0.6  # weight of a frame's own level beside each change to a neighbour
-_SCORE_WINDOW, _MOTION = 0.35, 0.4  # weights of those inputs in the kernel, beside the activity
+_SCORE_WINDOW, _MOTION = 0.35, 0.8  # weights of those inputs in the kernel, beside the activity
 _REACH = 7  # neighbours on each side
-HELD, _HELD_RUN = 96, 12  # synthetic frames of held expression, and how many in a row
+HELD, _HELD_RUN = 192, 12  # synthetic frames of a still face, and how many in a row
 _MOST_GAIN = 1.6
 _SAMPLE = 2048  # frames of each inner fold that the summaries' weights are learned on
 _RIDGES = (0.03, 0.5)
@@ -93,14 +93,14 @@ def _squashed(summaries: Array) -> Array:
 
 
 def _scores(z: Array, runs: context.Runs, weights: Array) -> tuple[Array, Array]:
-    """Weighted sums of the summaries, (N, S), and the log of all features' mean speed at each scale, (N, scales)."""
+    """Weighted sums of the summaries, (N, S), and the log of all features' speed at the wider scales, (N, 3)."""
 
     def weighed(scale: Array, found: context.Summaries) -> tuple[Any, Array]:
         total = sum(_squashed(summary) @ own for summary, own in zip(found, weights[scale]))
         return total, jnp.log(0.02 + jnp.sqrt((found.speed**2).mean(1) + 1e-12))
 
     scores, motion = context.summaries(z, runs, weighed)
-    return sum(scores), motion.T  # type: ignore[return-value]
+    return sum(scores), motion[1:].T  # type: ignore[return-value]
 
 
 def _activity(fitted: Calibration | None, z: Array) -> Array:
@@ -121,7 +121,7 @@ def _with_context(fitted: Context, activity: Array, runs: context.Runs, scores: 
 def _calibrated(front: Front, frames: Frames) -> Frames:
     if front.calibration is None:
         return frames
-    return frames._replace(features=calibration.apply(front.calibration, frames.features, frames.people))
+    return frames._replace(features=calibration.apply(front.calibration, frames.features, frames.people, frames.link))
 
 
 @precise
@@ -146,36 +146,25 @@ def apply(front: Front, frames: Frames) -> tuple[Array, Array]:
     return jnp.where(frames.people.usable[:, None], x, 0), z
 
 
-def _with_held_frames(
+def _with_still_frames(
     config: Config, noise: Array, frames: Frames, labels: Labels, clarity: Array
 ) -> tuple[Frames, Labels]:
-    """Add 96 synthetic frames with no motion, so that a held expression is not read as neutral.
+    """Add synthetic frames with no motion, half at a peak and half at rest, so that stillness means neither.
 
-    Coded events are often all brief. Each run of these copies a peak frame, with a neutral frame's noise.
-    A behaviour with no level of its own, such as a head shake, cannot be held: its frames stay uncoded.
+    In coded clips, events and the pauses between them are often all brief. Each run of these copies a real
+    frame, with a neutral frame's noise. A behaviour with no level, such as a head shake, gets no held peaks.
     """
     level, z = config.spec().level_of(jnp.where(labels.validation, -1, labels.state)), frames.features
     peak = level == level.max() if config.task == "phase" else level > 0
     quiet = (level == 0) & frames.link & jnp.roll(frames.people.usable, 1)
-    rows = sample_evenly(noise, jnp.where(peak, 0, -1), 1, HELD // _HELD_RUN)[0].repeat(_HELD_RUN)
-    still = sample_evenly(noise, jnp.where(quiet, 0, -1), 1, HELD)[0]
-    held = Frames(
-        z[rows] + (z[still] - z[still - 1]) / 2,
-        jnp.arange(HELD) % _HELD_RUN > 0,
-        frames.people._replace(usable=jnp.full(HELD, clarity > 0.5)),
-    )
-    coded = held.people.usable
-    own = Labels(
-        labels.allowed[rows] | ~coded[:, None],
-        jnp.where(coded, labels.state[rows], -1),
-        labels.validation[rows],
-        labels.fold[rows],
-    )
-    z, link, usable, labels = jax.tree.map(
-        lambda *parts: jnp.concatenate(parts),
-        (held.features, held.link, coded, own),
-        (z, frames.link, frames.people.usable, labels),
-    )
+    rows = sample_evenly(noise, jnp.where(peak, 1, jnp.where(quiet, 0, -1)), 2, HELD // _HELD_RUN)[0].repeat(_HELD_RUN)
+    steps = sample_evenly(noise, jnp.where(quiet, 0, -1), 1, HELD)[0]
+    coded = quiet[rows] | (clarity > 0.5)
+    allowed, state = labels.allowed[rows] | ~coded[:, None], jnp.where(coded, labels.state[rows], -1)
+    own = Labels(allowed, state, labels.validation[rows], labels.fold[rows])
+    still = (z[rows] + (z[steps] - z[steps - 1]) / 2, jnp.arange(HELD) % _HELD_RUN > 0, coded, own)
+    real = (z, frames.link, frames.people.usable, labels)
+    z, link, usable, labels = jax.tree.map(lambda *parts: jnp.concatenate(parts), still, real)
     return Frames(z, link, frames.people._replace(usable=usable)), labels
 
 
@@ -222,7 +211,9 @@ def fit(
     """
     level = config.spec().level_of(jnp.where(taught, labels.state, -1))
     target = jnp.where(level >= 0, level / level.max(), -1)
-    front = Front(calibration.fit(frames.features, target, frames.people) if config.calibrate else None, None)
+    front = Front(
+        calibration.fit(frames.features, target, frames.people, frames.link) if config.calibrate else None, None
+    )
     if not config.context:
         x, z = apply(front, frames)
         return front, x, frames._replace(features=z), labels
@@ -234,7 +225,7 @@ def fit(
             size, trust = _sizes(swings, frames.people)
             fitted = fitted._replace(swing=(size @ trust + 1e-6) / (trust.sum() + 1e-6))
             frames = frames._replace(features=_levelled(fitted, swings, frames))
-        frames, labels = _with_held_frames(config, noise[: len(level)], frames, labels, fitted.clarity)
+        frames, labels = _with_still_frames(config, noise[: len(level)], frames, labels, fitted.clarity)
     z, usable = frames.features, frames.people.usable
     runs, seen = (
         context.runs(frames.link, usable),

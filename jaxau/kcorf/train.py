@@ -24,7 +24,7 @@ from jaxau.kcorf.problem import Problem, finished, prepare
 # Warm starts gain little in their first steps, so the solver waits longer than for the paper.
 _SOLVER: dict[str, Any] = {"tolerance": 5e-4, "patience": 4, "curvature": 0.04}
 _MOST_WEIGHT = 4.0
-_CHANCE = 0.13  # a macro F1 less than this above guessing has learned next to nothing
+_CHANCE = 0.17  # a macro F1 less than this above guessing has learned next to nothing
 
 
 class Info(NamedTuple):
@@ -59,6 +59,12 @@ def _best(merit: Array) -> Array:
     return jnp.argmax(merit - 1e-7 * jnp.abs(jnp.arange(len(merit)) - (len(merit) - 1) / 2))
 
 
+def _blend(grid: Array, merit: Array) -> Array:
+    """The penalty to refit with: the best, moved towards those nearly as good, so that a near tie is no coin toss."""
+    weight = jax.nn.softmax(merit / (0.1 * (1 - merit.max()) + 1e-6))
+    return jnp.exp((weight * jnp.log(grid + 1e-20)).sum())
+
+
 def _at_once(problem: Problem, count: int) -> int:
     """Settings to train in step. That pays only where they share each read of the CHI tensor."""
     if not isinstance(problem.features, tangent.Tensor) or problem.model.config.refit:
@@ -78,7 +84,7 @@ def _begin(*arguments: Any) -> tuple[Problem, Penalties, _Attempts]:
 def _solve(
     problem: Problem, settings: Penalties, done: _Attempts, number: Array, narrow: bool
 ) -> tuple[Params, lbfgs.Info, Array]:
-    """Train the settings from `number` on; or past the last, refit the best on the validation frames too.
+    """Train the settings from `number` on; or past the last, refit on the validation frames too.
 
     With a refit to come, each setting starts where the one before ended.
     """
@@ -92,7 +98,7 @@ def _solve(
     def attempt(setting: Array) -> tuple[Params, lbfgs.Info, Array]:
         warm = config.refit & (setting > 0)
         earlier = jax.tree.map(lambda leaf: leaf[jnp.where(refit, best, setting - 1)], done.params)
-        penalties = jax.tree.map(lambda grid: grid[jnp.where(refit, best, setting)], settings)
+        penalties = jax.tree.map(lambda grid: jnp.where(refit, _blend(grid, done.merit[:-1]), grid[setting]), settings)
         start, first = optax.tree.where(warm, earlier, problem.model.params), jnp.where(warm, field.JOINT, field.STATIC)
         arguments = (problem.chain, allowed, penalties, problem.ridge_weights, config.steps, first)
         params, solver = field.train(config.spec(), project, start, *arguments, **(_SOLVER if config.refit else {}))

@@ -1,12 +1,15 @@
 """The methods by name, each with the features it takes from pictures."""
 
+import numpy as np
+
 from jaxau import hpls, kcorf
 from jaxau.baselines import adasvr, pls, rbf_pls, svm_hmm
+from jaxau.core.nodes import Line
 from jaxau.data import InputError, Task
 from jaxau.features.recipes import LBP, Gabor, Geometry, Recipe
-from jaxau.study.base import Config
+from jaxau.study.base import Config, Model
 
-__all__ = ["METHODS", "method"]
+__all__ = ["METHODS", "method", "name_of"]
 
 _NO_LAPLACIAN = {"laplacian": (0.0,)}
 _LINEAR = {"kernel": "linear", "pca": 0.98}
@@ -45,3 +48,15 @@ def method(task: Task, name: str | None = None, paper: bool = False) -> tuple[Co
     if kind is kcorf.Config:
         return config, LBP.paper(upper_face=task == "phase") if paper else LBP()
     return config, Gabor.paper(points=2 if name == "adasvr" else 3) if paper else Gabor()
+
+
+def name_of(model: Model) -> str:
+    """The name of the method that trained a model. For a method of the user's own, its module."""
+    config, regressor = getattr(model, "config", None), getattr(model, "regressor", None)
+    if isinstance(config, kcorf.Config):
+        name = "lap-" * bool(np.max(config.laplacian)) + "k" * (config.kernel != "linear") + "corf"
+        return name if config.ordinal else "crf"
+    if isinstance(regressor, rbf_pls.Expansion):
+        return "rbf-pls" if regressor.columns is None else "adasvr"
+    names = {hpls.Tree: "hpls", Line: "pls", svm_hmm.Model: "svm-hmm"}
+    return names.get(type(model if regressor is None else regressor), type(model).__module__)
