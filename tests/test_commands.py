@@ -1,6 +1,7 @@
 """The commands as users run them, and that nothing is lost."""
 
 import errno
+import json
 import os
 from pathlib import Path
 
@@ -46,6 +47,8 @@ def test_train_predict_correct_and_train_again(cli, tmp_path):
     assert (frames.AU12_phase == truth.AU12_phase).mean() > 0.93 and (
         (frames.AU12_phase == "neutral") == (frames.AU12_intensity == 0)
     ).all()
+    assert [m["method"] for m in json.loads((out / "run.json").read_text())["models"]] == ["lap-kcorf", "hpls"]
+    assert all(author in (out / "methods.txt").read_text() for author in ("Rudovic, O.", "Gehrig, T."))
     spans = jaxau.events.event_spans(trace(9).labels["AU12_phase"])
     np.testing.assert_allclose(events.peak, [truth.AU12_intensity[a:b].max() for a, b in spans], atol=0.5)
     assert set(events.grade) <= set("CDE") and pd.read_csv(out / "summary.csv").events[0] == len(spans)

@@ -29,11 +29,16 @@ _REFERENCES = {
     "Recognition.",
 }
 _METHODS = {
-    "corf": "a conditional random field (Rudovic et al., 2012)",
+    "lap-kcorf": "a Laplacian-regularised kernel conditional ordinal random field (Rudovic et al., 2012)",
+    "kcorf": "a kernel conditional ordinal random field (Rudovic et al., 2012)",
+    "lap-corf": "a Laplacian-regularised conditional ordinal random field (Rudovic et al., 2012)",
+    "corf": "a conditional ordinal random field (Rudovic et al., 2012)",
+    "crf": "a conditional random field",
+    "svm-hmm": "support vector machines with a hidden Markov model",
     "hpls": "hierarchical partial least squares (Gehrig et al., 2015)",
     "pls": "partial least squares",
-    "svm": "support vector machines and a hidden Markov model",
-    "svr": "support vector regression",
+    "rbf-pls": "kernel partial least squares",
+    "adasvr": "support vector regression",
 }
 
 
@@ -58,16 +63,23 @@ def describe(models: Sequence["Model"], review: bool, thumbnails: bool) -> Row:
         "code": _code(),
         "platform": f"{platform.system()} {platform.machine()}",
         "command": None,
-        "models": [{"au": m.au, "task": m.task, "method": _method(m), "recipe": repr(m.recipe)} for m in models]
-        or [{"method": "built-in"}],
+        "models": list(map(_model, models)) or [{"method": "built-in"}],
         "model_hash": model_hash,
         "review": review,
         "thumbnails": thumbnails,
     }
 
 
-def _method(model: "Model") -> str:
-    return type(model).__module__.removeprefix("jaxau.")
+def _model(model: "Model") -> Row:
+    from jaxau.study.methods import name_of
+
+    return {
+        "au": model.au,
+        "task": model.task,
+        "method": name_of(model),
+        "recipe": repr(model.recipe),
+        "seed": getattr(model, "seed", None),
+    }
 
 
 def run_json(records: Sequence[Record]) -> bytes:
@@ -106,8 +118,7 @@ def methods(records: Sequence[Record], people: Sequence[Row]) -> str:
     kinds = [
         "its built-in model"
         if model["method"] == "built-in"
-        else f"a {model['task']} model trained on coded recordings"
-        + next((f", by {words}" for part, words in _METHODS.items() if part in model["method"]), "")
+        else f"{_METHODS.get(model['method'], model['method'])} trained on coded {model['task']}"
         for run in runs
         for model in run["models"]
     ]
