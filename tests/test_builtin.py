@@ -70,6 +70,13 @@ def test_a_gap_is_neither_an_offset_nor_an_event():
     assert (np.isnan(found) == np.isnan(x)).all()
 
 
+def test_what_acted_only_in_a_long_gap_is_no_event():
+    x = np.interp(range(200), [20, 40, 120, 126], [0, 3, 0.4, 0])
+    x[60:120] = np.nan
+    found = jaxau.builtin.from_traces([jaxau.Recording.of(x, fps=30, columns=["AU12"])], 1, 0.5)[0]["AU12", "phase"]
+    assert found.values[30:60].all() and not found.values[120:].any()
+
+
 def test_a_tools_held_expression_is_no_rest_and_a_small_offset_is():
     def phases(level):
         x = level + np.random.default_rng(0).normal(0, 0.05, 150)

@@ -9,6 +9,7 @@ from jaxau.data import InputError, Recording, frame_rate
 from jaxau.pretrained import faces, traces
 from jaxau.pretrained.faces import Reading
 from jaxau.pretrained.segmenter import Trace, segment
+from jaxau.results.events import event_spans
 from jaxau.results.frames import Prediction, Predictions
 
 __all__ = ["from_faces", "from_traces"]
@@ -28,11 +29,14 @@ def _segmented(recordings: Sequence[Recording], readings: Sequence[dict[str, Rea
             height = reading.level / reading.least * (r.time is not None)
             shapes.append(Trace(height, time, traces.noise(height, frame_rate(time) or 1), au == "AU45"))
     segments, results = iter(segment(shapes)), []
-    for found in readings:
+    for r, found in zip(recordings, readings):
         results.append(Predictions())
         for (au, reading), (phase, probabilities) in zip(found.items(), segments):
             blank = np.where(reading.coded, 0, np.nan)
             level, sides = reading.level + blank, None if reading.sides is None else reading.sides + blank[:, None]
+            for start, stop in [] if reading.coded.all() else event_spans(phase + blank, r.time):
+                if np.nanmax(level[start:stop]) < reading.least:  # it acted only where the gap was filled in
+                    phase[start:stop], probabilities[start:stop] = 0, (1, 0, 0, 0)
             results[-1][au, "phase"] = Prediction(
                 phase + blank,
                 level,

@@ -89,6 +89,8 @@ def _readings(recording: Recording, levels: np.ndarray, visible: np.ndarray, lea
     if recording.time is not None:
         levels, window = steadied(levels), (_frames(recording, _SLOW_SECONDS), 1, 1)
         levels[:, _SLOW] = ndimage.median_filter(levels[:, _SLOW], window, mode="nearest")
+    # A smile with closed lips tightens their corners as AU14 does, so AU14 counts only beyond the smile.
+    levels[:, muscles.AUS.index("AU14")] -= levels[:, muscles.AUS.index("AU12")].clip(0)
     found = {}
     for i, au in enumerate(muscles.AUS):
         sides = _evened(levels[:, i])
