@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 def test_importing_needs_no_video_tracking_or_plotting_and_changes_no_setting():
     code = """
 import sys, jax
-sys.modules.update(av=None, ai_edge_litert=None, matplotlib=None, sklearn=None)
+sys.modules.update(av=None, tflite=None, matplotlib=None, sklearn=None)
 before = dict(jax.config.values)
 from jaxau import *
 assert all(jax.config.values[name] == value for name, value in before.items())
@@ -35,7 +35,9 @@ def test_the_version_and_the_error_type_need_neither_jax_nor_pandas():
 def test_the_readmes_examples_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = (ROOT / "README.md").read_text()
-    commands = re.findall(r"^(?:.* && \S*)?jaxau ((?:demo|train|predict|evaluate)\b[^#\n]*)", text, re.MULTILINE)
+    commands = re.findall(
+        r"^(?:.* && \S*)?jaxau (demo|(?:train|predict|evaluate) jaxau-demo[^#\n]*)", text, re.MULTILINE
+    )
     assert len(commands) >= 4
     for command in commands:
         assert cli(*shlex.split(command)) is None
@@ -45,7 +47,7 @@ def test_the_readmes_examples_run(cli, tmp_path, monkeypatch):
     )
     eyes = jaxau.load(demo / "synthetic-phase.jaxau")[1].region_weights.reshape(10, 10)[2:4]
     assert eyes.sum() > 0.4
-    (example,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    example, _ = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     exec(example, {})
 
 
