@@ -26,27 +26,33 @@ class Levels(NamedTuple):
     rest_row: int  # a face whose mouth is at rest
 
 
+def _sharpness(faces: Faces) -> np.ndarray:
+    return np.log(np.square(np.diff(faces.edges)).sum((1, 2)) + 1e-6)
+
+
+def _blur(sharpness: np.ndarray, usual: float) -> np.ndarray:
+    return _BLUR * np.maximum(usual - sharpness - _USUAL_BLUR, 0)
+
+
 def _resting(weights: Weights, faces: Faces, alone: np.ndarray, aus: np.ndarray) -> np.ndarray:
     """How much each of N faces counts toward the rest of one part of the face, (N,).
 
-    Nothing lies below rest, many frames are near it, and it looks neutral.
+    Nothing lies below rest, many frames are near it, and it looks neutral and is in focus.
     """
     rows, count = np.arange(len(alone)), len(alone)
     change = muscles.change(weights, faces.at(np.tile(rows, count)), faces.at(np.repeat(rows, count)), rested=0)
     change = change.mean(2)[:, aus].reshape(count, count, -1)
     cost = (np.maximum(-change, 0).sum(2) + np.tanh(np.abs(change).sum(2)) / 2).mean(1)
     cost += _PRIOR * np.maximum(alone.mean(2)[:, aus], 0).sum(1)
-    alike = special.softmax(-np.square(np.abs(change).max(2) / _ALIKE), axis=1)
-    return special.softmax(-cost / _TIE) @ alike
+    blur = 2 * _blur(sharpness := _sharpness(faces), np.quantile(sharpness, 0.75))
+    alike = special.softmax(-np.square(np.abs(change).max(2) / _ALIKE) - blur[None], axis=1)
+    return special.softmax(-cost / _TIE - blur) @ alike
 
 
 def _doubt(faces: Faces, resting: Faces, shares: np.ndarray) -> np.ndarray:
     """1 for a face that is turned and focused as the `resting` ones are, and more for others, (N,)."""
     turn = np.linalg.norm(muscles.turn(faces.description) - (shares @ muscles.turn(resting.description))[None], axis=1)
-    sharpness, usual = (np.log(np.square(np.diff(f.edges)).sum((1, 2)) + 1e-6) for f in (faces, resting))
-    return (
-        1 + np.maximum(turn - _USUAL_TURN, 0) / _TURN + _BLUR * np.maximum(shares @ usual - sharpness - _USUAL_BLUR, 0)
-    )
+    return 1 + np.maximum(turn - _USUAL_TURN, 0) / _TURN + _blur(_sharpness(faces), shares @ _sharpness(resting))
 
 
 def above_rest(weights: Weights, faces: Faces, alone: np.ndarray, visible: np.ndarray, named: np.ndarray) -> Levels:
