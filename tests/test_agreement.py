@@ -80,6 +80,8 @@ def test_a_model_is_not_scored_on_its_trainees(table_model, tmp_path):
     study = jaxau.io.read_manifest(write_tables(tmp_path, traces(2)))
     with pytest.raises(jaxau.InputError, match="trained on r0, r1"):
         jaxau.score_model(study, "phase", [table_model])
+    coded = pd.read_csv(study[0].labels)  # the model is right on every frame, which no coder would be
+    coded.assign(AU12_phase=coded.AU12_phase.shift(1, fill_value="neutral")).to_csv(study[0].labels, index=False)
     with pytest.warns(UserWarning, match="too old to list"):
         result = jaxau.score_model(study, "phase", [dataclasses.replace(table_model, trainees=None)])
     assert set(result.scores.method) == {"model (trainees unknown)"}

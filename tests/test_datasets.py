@@ -104,7 +104,7 @@ def test_the_intensity_papers_script(tmp_path):
     assert first.subject == "S777" and first.labels["AU12_intensity"] == 5 and np.isnan(first.labels["AU6_intensity"])
 
 
-@pytest.mark.filterwarnings("ignore:.*better than chance")
+@pytest.mark.filterwarnings("ignore:.*better than chance", "ignore:.*stopped at its limit")
 def test_the_phase_papers_script(tmp_path):
     mmi(tmp_path / "m", 3)
     assert datasets.read_mmi(tmp_path / "m")[0].labels.columns["AU46_phase"][[9, 10, 15, 23, 29]].tolist() == [

@@ -45,7 +45,7 @@ def test_rbf_linear_and_pca_match_sklearn():
 
 def test_bases_are_drawn_evenly_and_only_from_coded_frames():
     group = np.repeat([-1, 0, 1, 2], [50, 100, 40, 3])
-    rows, real = arrays.sample_evenly(KEY, group, 3, 23)
+    rows, real = arrays.sample_evenly(np.random.default_rng(0).exponential(size=len(group)), group, 3, 23)
     assert np.bincount(group[rows]).tolist() == [10, 10, 3] and real.all() and len(set(rows.tolist())) == 23
 
 

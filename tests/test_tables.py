@@ -172,7 +172,8 @@ def test_real_tool_files(data_folder):
     ):
         for path in folder.glob(pattern):
             (table,) = read_tables(path, fps=30 if tool != "FaceReader" else None)
-            assert (table.tool, len(table.recording.columns)) == (tool, aus) and table.recording.face.all()
+            assert (table.tool, sum(c.startswith("AU") for c in table.recording.columns)) == (tool, aus)
+            assert table.recording.face.all()
             assert table.recording.time[9] == pytest.approx(0.3, abs=0.01)
     path = next(folder.glob("openface2/*.csv"))
     raw = pd.read_csv(path, skipinitialspace=True)

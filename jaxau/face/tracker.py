@@ -21,11 +21,11 @@ __all__ = ["Tracker", "find_face", "unlikeness"]
 Choice = int | Literal["all"] | None
 
 BATCH = 4  # crops that the mesh network reads at once; one size, so that it compiles once
-_SURVEY_EVERY = 32  # frames between looks for other faces
+_SURVEY_EVERY = 64  # frames between looks for other faces
 _SEARCH_EVERY = 8  # frames between searches for a small face while there is none, and for newcomers among all
 _SAME, _SIMILAR = 0.13, 0.2  # the most `unlikeness` of one person: anywhere, and near where they were
 _REACH = 0.6  # how far a lost face may reappear from where it was, in sides of its square
-_SLACK = 0.04  # a face that lies further than this from the middle of its crop is read again
+_SLACK = 0.04  # faces that lie, on average, further than this from the middle of their crops are read again
 _SMALL = 0.2  # of the picture's longer side; the near detector may miss a face whose square is smaller
 
 
@@ -59,7 +59,7 @@ def _settle(pictures: Sequence[Picture], squares: Sequence[Square]) -> list[Mesh
     """As `_read`, but again with better squares if these did not fit the faces."""
     meshes = _read(pictures, squares)
     better = [around(m.points) if m.presence > 0 else square for m, square in zip(meshes, squares)]
-    return _read(pictures, better) if max(map(Square.distance, squares, better), default=0) > _SLACK else meshes
+    return _read(pictures, better) if sum(map(Square.distance, squares, better)) > _SLACK * len(squares) else meshes
 
 
 def unlikeness(look: np.ndarray, other: np.ndarray) -> float:
@@ -99,6 +99,10 @@ class Tracker:
         self._people: list[_Person] = []
         self._followed: list[_Person] = self._people if face == "all" else []
 
+    @property
+    def _lone(self) -> bool:
+        return self._face != "all" and self.most_faces == 1
+
     def _views(self, picture: Picture, known: list[Square], everywhere: bool) -> Iterator[tuple[str, list[Square]]]:
         """Where to look, and with which detector. The costlier looks for small faces come last."""
         whole = detector.whole(picture)
@@ -130,8 +134,7 @@ class Tracker:
         pairs = [(person.cost(face), i, j) for i, face in enumerate(faces) for j, person in enumerate(free)]
         owners: dict[int, _Person] = {}
         for cost, i, j in sorted(pairs):
-            lone = self._face != "all" and self.most_faces == 1
-            if (cost < np.inf or lone) and i not in owners and free[j] not in owners.values():
+            if (cost < np.inf or self._lone) and i not in owners and free[j] not in owners.values():
                 owners[i] = free[j]
         for i, face in enumerate(faces):
             if i not in owners:
@@ -147,7 +150,7 @@ class Tracker:
         """The person's meshes, for as long as the face is there and is still theirs."""
         run, look = [], person.last
         for found in _settle(pictures, [person.square] * len(pictures)):
-            if found.presence <= 0 or unlikeness(found.look, look) > _SAME:
+            if found.presence <= 0 or (not self._lone and unlikeness(found.look, look) > _SAME):
                 break
             run.append(found)
             look = found.look
