@@ -13,7 +13,6 @@ from scipy.spatial.transform import Rotation
 
 from jaxau import InputError
 from jaxau.face import brows, detector, frontal, graph, mesh, muscles, weights
-from jaxau.face.tracker import BATCH
 from jaxau.pretrained import weights as shipped
 
 with np.load(Path(__file__).with_name("reference.npz")) as file:
@@ -23,8 +22,8 @@ with np.load(Path(__file__).with_name("reference.npz")) as file:
 @pytest.fixture(scope="module")
 def meshes():
     """Of the drawing, a real face, its mirror image read mirrored, and a blank."""
-    crops = np.resize([drawing(192), portrait(192), portrait(192)[:, ::-1], 0 * drawing(192)], (BATCH, 192, 192, 3))
-    return jax.device_get(mesh.read(mesh.weights(), crops, np.arange(BATCH) == 2))
+    crops = np.resize([drawing(192), portrait(192), portrait(192)[:, ::-1], 0 * drawing(192)], (4, 192, 192, 3))
+    return jax.device_get(mesh.read(mesh.weights(), crops, np.arange(4) == 2))
 
 
 def test_the_mesh_is_the_reference_runtimes(meshes):

@@ -20,7 +20,8 @@ __all__ = ["Tracker", "find_face", "unlikeness"]
 
 Choice = int | Literal["all"] | None
 
-BATCH = 4  # crops that the mesh network reads at once; one size, so that it compiles once
+BATCH = 2  # crops that the mesh network reads at once; one size, so that it compiles once
+_AHEAD = 3 * BATCH  # frames that share a square. Their batches run side by side, as one does not fill two cores.
 _SURVEY_EVERY = 64  # frames between looks for other faces
 _SEARCH_EVERY = 8  # frames between searches for a small face while there is none, and for newcomers among all
 _SAME, _SIMILAR = 0.13, 0.2  # the most `unlikeness` of one person: anywhere, and near where they were
@@ -30,29 +31,30 @@ _SMALL = 0.2  # of the picture's longer side; the near detector may miss a face 
 
 
 @functools.cache
-def _croppers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(BATCH, "jaxau-crop")
+def _readers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_AHEAD // BATCH, "jaxau-mesh")
 
 
 @functools.cache
 def _compiling() -> Future:
     """The mesh network's first call, which compiles it while a detector compiles too."""
     blank = np.zeros((BATCH, mesh.SIZE, mesh.SIZE, 3), np.uint8)
-    return _croppers().submit(mesh.read, mesh.weights(), blank, np.zeros(BATCH, bool))
+    return _readers().submit(mesh.read, mesh.weights(), blank, np.zeros(BATCH, bool))
+
+
+def _read_batch(pairs: Sequence[tuple[Picture, Square]]) -> list[Mesh]:
+    crops = np.array([crop(picture, square, mesh.SIZE) for picture, square in pairs])
+    odd = np.array([picture.number % 2 == 1 for picture, _ in pairs])
+    found = map(Mesh._make, zip(*map(np.asarray, mesh.read(mesh.weights(), pad(crops, BATCH), pad(odd, BATCH)))))
+    return [m._replace(points=s.in_pixels(m.points), rough=s.in_pixels(m.rough)) for (_, s), m in zip(pairs, found)]
 
 
 def _read(pictures: Sequence[Picture], squares: Sequence[Square]) -> list[Mesh]:
     """The mesh in each picture's square, with its points in the picture's pixels. Odd frames are read mirrored."""
-    meshes = []
     wait([_compiling()])
-    for first in range(0, len(squares), BATCH):
-        part = squares[first : first + BATCH]
-        crops = np.array(list(_croppers().map(crop, pictures[first:], part, [mesh.SIZE] * BATCH)))
-        odd = np.array([picture.number % 2 == 1 for picture in pictures[first : first + BATCH]])
-        found = mesh.read(mesh.weights(), pad(crops, BATCH), pad(odd, BATCH))
-        for square, own in zip(part, map(Mesh._make, zip(*map(np.asarray, found)))):
-            meshes.append(own._replace(points=square.in_pixels(own.points), rough=square.in_pixels(own.rough)))
-    return meshes
+    pairs = list(zip(pictures, squares))
+    batches = [pairs[first : first + BATCH] for first in range(0, len(pairs), BATCH)]
+    return [found for batch in _readers().map(_read_batch, batches) for found in batch]
 
 
 def _settle(pictures: Sequence[Picture], squares: Sequence[Square]) -> list[Mesh]:
@@ -183,7 +185,7 @@ class Tracker:
     def follow(self, pictures: Iterable[Picture]) -> Iterator[tuple[Picture, dict[int, Mesh]]]:
         """Each frame of a video with the meshes, in its pixels, of the people in it, numbered as they appear."""
         pictures, waiting, number = iter(pictures), list[Picture](), 0
-        while waiting := [*waiting, *itertools.islice(pictures, BATCH - len(waiting))]:
+        while waiting := [*waiting, *itertools.islice(pictures, _AHEAD - len(waiting))]:
             found = self._advance(waiting, number)
             yield from zip(waiting, found)
             waiting, number = waiting[len(found) :], number + len(found)
