@@ -132,6 +132,12 @@ class Recording:
         """A copy with some fields changed."""
         return dataclasses.replace(self, **changes)
 
+    def rows(self, kept: slice | np.ndarray) -> "Recording":
+        """Some of the frames, with their labels."""
+        fields = {name: getattr(self, name) for name in ("features", "frame", "time", "face", "evidence", "neutral")}
+        labels = {column: values[kept] for column, values in self.labels.items()}
+        return self.replace(labels=labels, **{name: v[kept] for name, v in fields.items() if v is not None})
+
     def target(self, au: str, task: Task) -> np.ndarray:
         """The labels of one behaviour, NaN where not coded, (T,). AU12L is AU12 where its side is the left."""
         whole, side = behaviours.split_side(au)

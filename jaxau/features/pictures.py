@@ -145,14 +145,13 @@ def recording_of(
 
 
 def shots(recording: Recording, cuts: Sequence[int]) -> list[Recording]:
-    """The stretches of an unlabelled recording between its cuts."""
-    fields = [
-        name
-        for name in ("features", "frame", "time", "face", "evidence", "neutral")
-        if getattr(recording, name) is not None
-    ]
-    parts = zip(*(np.split(getattr(recording, name), list(cuts)) for name in fields))
-    return [recording.replace(**dict(zip(fields, values))) for values in parts]
+    """The stretches of a recording between its cuts."""
+    return [recording.rows(slice(start, stop)) for start, stop in itertools.pairwise([0, *cuts, len(recording)])]
+
+
+def head_pose(source: Source, found: Track) -> dict[str, np.ndarray]:
+    """Yaw, pitch and roll in degrees, each (T,)."""
+    return dict(zip(("yaw", "pitch", "roll"), (found.pose if source.is_photos else steadied(found.pose)).T))
 
 
 def refuse_table_recipe(source: Source, recipe: Recipe | None) -> None:
@@ -176,7 +175,7 @@ def tracked_features(source: Source, recipe: Recipe | None, found: Track | None 
         cuts = range(1, len(found.frame)) if source.is_photos else found.cuts.tolist()
         each = [faces.read([shot])[0] for shot in shots(tracked_features(source, None, found), cuts)]
         columns = {au: np.concatenate([shot[au].level / shot[au].least for shot in each]) for au in each[0]}
-        columns |= dict(zip(("yaw", "pitch", "roll"), (found.pose if source.is_photos else steadied(found.pose)).T))
+        columns |= head_pose(source, found)
     return recording_of(
         source, np.column_stack(list(columns.values())), found.time, frame=found.frame, columns=list(columns)
     )

@@ -142,9 +142,7 @@ class Source:
         kept = in_span(recording.time, self.start, self.end)
         if not kept.any():
             raise no_frames(self.path, self.start, self.end)
-        fields = ("features", "frame", "time", "face", "evidence", "neutral")
-        labels = {column: values[kept] for column, values in recording.labels.items()}
-        return recording.replace(labels=labels, **{field: getattr(recording, field)[kept] for field in fields})
+        return recording.rows(kept)
 
 
 Study = Sequence[Source]

@@ -6,7 +6,6 @@ import numpy as np
 
 from jaxau import behaviours
 from jaxau.data import Dataset, InputError, subject_key
-from jaxau.face.tracks import steadied
 from jaxau.features import pictures
 from jaxau.features.extraction import neutral_sources
 from jaxau.io.manifest import Source, Study
@@ -65,8 +64,7 @@ def _analysis(face: Face, found: Predictions, built_in: bool) -> Analysis:
     recording = recording.replace(features=np.zeros((len(recording), 0), np.float32), columns=())
     if track is None:
         return Analysis(face.source, recording, ordered, units)
-    pose = track.pose if face.source.is_photos else steadied(track.pose)
-    head = dict(zip(("yaw", "pitch", "roll"), pose.T.astype(float).round(1)))
+    head = {name: angle.astype(float).round(1) for name, angle in pictures.head_pose(face.source, track).items()}
     head["quality"] = faces.quality(track).astype(float).round(3)
     return Analysis(face.source, recording, ordered, units, head, track.points[..., :2], tuple(track.cuts.tolist()))
 
