@@ -1,9 +1,10 @@
-"""Can a default model file single out its four trainees among 60 people, from another photograph of each?
+"""Can a default model file single out its trainees among 60 people, from a photograph of each?
 
-python experiments/who_trained.py DATA
+python experiments/who_trained.py DATA [--trainees 4]
 
-Every array of the file that has a number for each feature is compared with each person's features, as it is and
-by its size. A search that is no better than chance ranks the trainees near 0.5, and a perfect one at 1.
+The file's weights on the built-in levels and on the texture are compared with each person's features, as they are
+and by their size. The smiles are the very ones that the training videos were made from, which favours the search.
+A search that is no better than chance ranks the trainees near 0.5, and a perfect one at 1.
 """
 
 import tempfile
@@ -15,36 +16,41 @@ import numpy as np
 from scipy import stats
 
 import jaxau
+from jaxau.features.levels import COLUMNS
 
 
-def searches(arrays, faces):
-    """For each way of comparing, how like the file each face is."""
-    apart = stats.zscore(faces + np.random.default_rng(0).normal(0, 1e-6, faces.shape))
-    for name, array in arrays.items():
-        if array.size % faces.shape[1] == 0 and array.size:
-            row = array.reshape(-1, faces.shape[1])[0]
-            for way, values in (("value", row), ("size", np.abs(row))):
-                yield f"{name} by {way}", apart @ stats.zscore(values) / np.linalg.norm(apart, axis=1)
+def searches(weights, photos):
+    """For each way of comparing, how like the weights each person is."""
+    for photo, faces in photos.items():
+        for part, columns in (("levels", slice(COLUMNS.index("yaw"))), ("texture", slice(len(COLUMNS), None))):
+            own = faces[:, columns]
+            apart = stats.zscore(own + np.random.default_rng(0).normal(0, 1e-6, own.shape))
+            for way, values in (("value", weights[columns]), ("size", np.abs(weights[columns]))):
+                yield f"{photo}, {part} by {way}", apart @ (values - values.mean()) / np.linalg.norm(apart, axis=1)
 
 
 def main():
-    folder = datasets.parser(__doc__).parse_args().data
+    arguments = datasets.parser(__doc__)
+    arguments.add_argument("--trainees", type=int, default=4)
+    options = arguments.parse_args()
+    data, photos = datasets.load(options.data, "animated_faces", jaxau.method("phase")[1]), {}
+    for photo, number in (("smiling", "08"), ("neutral", "03")):
+        files = [options.data / "london_photos" / photo / f"{subject[1:]}_{number}.jpg" for subject in data.subjects]
+        faces = jaxau.features.extract(list(map(jaxau.io.Source, files)), data.recipe)
+        photos[photo] = np.array([r.features.ravel() for r in faces], float)
     for task in ("phase", "intensity"):
-        config, recipe = jaxau.method(task)
-        data = datasets.load(folder, "animated_faces", recipe)
-        photos = [jaxau.io.Source(folder / "london_photos" / "smiling" / f"{s[1:]}_08.jpg") for s in data.subjects]
-        faces = np.array([r.features.ravel() for r in jaxau.features.extract(photos, recipe)], float)
-        active = [i for i, r in enumerate(data) if (r.target("AU12", task) > 0).any()]
         found = {}
-        for own in np.array(active[:32]).reshape(-1, 4):
-            (model,) = jaxau.train(jax.random.key(0), config, data.select(data.subjects[i] for i in own), "AU12")
+        for own in np.arange(len(data)).reshape(-1, options.trainees):
+            trainees = data.select(data.subjects[i] for i in own)
             with tempfile.TemporaryDirectory() as scratch:
-                jaxau.save(Path(scratch) / "model", model)
-                with np.load(Path(scratch) / "model") as arrays:
-                    for name, likeness in searches(arrays, faces):
-                        found.setdefault(name, []).append(stats.rankdata(likeness)[own] / 61)
+                jaxau.save(
+                    Path(scratch, "model"), jaxau.train(jax.random.key(0), jaxau.method(task)[0], trainees, "AU12")
+                )
+                (model,) = jaxau.load(Path(scratch, "model"))
+            for name, likeness in searches(model.lines.sum(1), photos):
+                found.setdefault(name, []).append(stats.rankdata(likeness)[own] / 61)
         for name, ranks in found.items():
-            print(f"{task}, {name}: {np.mean(ranks):.2f} over {np.size(ranks)} trainees", flush=True)
+            print(f"{task}, {name}: {np.mean(ranks):.2f} +- {1.96 * stats.sem(ranks, None):.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -76,6 +76,7 @@ def train(
     import jax
 
     from jaxau.evaluation import coverage
+    from jaxau.study import tuned
 
     config, recipe = jaxau.method(task_named(task), method, paper)
     if out.exists():
@@ -91,6 +92,10 @@ def train(
     names, reasons = coverage.chosen(data, config.task, au)
     print(coverage.describe(data, config.task, names, reasons), end="\n\n", flush=True)
     models = jaxau.train(jax.random.key(seed), config, data, names, progress=True)
+    if compared := tuned.comparison(models):
+        print(
+            *compared, "These labels also chose the settings; jaxau evaluate gives figures for new people.\n", sep="\n"
+        )
     if out.exists():
         print(f"The model that was in {out} is kept as {jaxau.io.keep_earlier(out)}")
     jaxau.save(out, models)
@@ -107,7 +112,7 @@ def demo(out: Out = Path("jaxau-demo")) -> None:
     key, models = jax.random.key(0), []
     for task, folder in (("phase", out), ("intensity", out / "intensity")):
         config, recipe = jaxau.method(task_named(task))
-        data = jaxau.features.extract(sources, recipe, progress=True)
+        data = jaxau.features.extract(sources, recipe.otherwise, progress=True)  # type: ignore[union-attr]
         result = jaxau.cross_validate(
             key, config, data, folds=3, name=next(iter(jaxau.METHODS[task_named(task)])), progress=True
         )

@@ -87,8 +87,10 @@ def evaluate(
     @functools.cache
     def extracted(recipe: "jaxau.features.Recipe | None") -> "tuple[jaxau.Dataset, jaxau.Dataset]":
         """The data to train on, and the data to score against."""
+        learnt = coverage.trainable(jaxau.features.extract(study, recipe, True, words)) if test else None
+        recipe = learnt.recipe if learnt and recipe else recipe
         scored = coverage.corrected(jaxau.features.extract(tested, recipe, True, words, expected), kind)
-        return coverage.trainable(jaxau.features.extract(study, recipe, True, words)) if test else scored, scored
+        return learnt or scored, scored
 
     recipes = {name: None if study[0].is_table else recipe for name, (_, recipe) in methods.items()}
     if methods:

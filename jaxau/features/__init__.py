@@ -2,6 +2,6 @@
 
 from jaxau.features.align import Crop
 from jaxau.features.extraction import extract
-from jaxau.features.recipes import LBP, Gabor, Geometry, Muscles, Recipe, Table, Traces
+from jaxau.features.recipes import LBP, BuiltIn, Gabor, Geometry, Recipe, Table, Traces
 
-__all__ = ["LBP", "Crop", "Gabor", "Geometry", "Muscles", "Recipe", "Table", "Traces", "extract"]
+__all__ = ["LBP", "BuiltIn", "Crop", "Gabor", "Geometry", "Recipe", "Table", "Traces", "extract"]

@@ -10,8 +10,8 @@ from tqdm import tqdm
 
 from jaxau.behaviours import split_column
 from jaxau.data import Dataset, InputError, Recording
-from jaxau.features import pictures
-from jaxau.features.recipes import LBP, Gabor, Recipe, Table
+from jaxau.features import levels, pictures
+from jaxau.features.recipes import LBP, Aligned, BuiltIn, Recipe, Table
 from jaxau.io import cache
 from jaxau.io.coding.study import is_excerpt, labels_itself, study_labels, table_of
 from jaxau.io.coding.words import Words
@@ -32,15 +32,18 @@ def _without_labels(recording: Recording) -> Recording:
 
 
 def _from_pictures(source: Source, recipe: Recipe) -> Recording:
-    if not isinstance(recipe, LBP | Gabor):
+    if not isinstance(recipe, Aligned):
         return pictures.tracked_features(source, recipe)
     marks = pictures.landmarks_of(source)
     identity = (
         f"{recipe} {source.rotate} {source.span} {marks[2:]}".encode() + marks.frame.tobytes() + marks.points.tobytes()
     )
+    whole = {recipe: lambda features, _: features}
     arrays = cache.cached(
-        pictures.files_of(source), identity, lambda: pictures.aligned_features(source, marks, {recipe: np.asarray})[0]
+        pictures.files_of(source), identity, lambda: pictures.aligned_features(source, marks, whole)[0]
     )
+    if isinstance(recipe, BuiltIn):
+        arrays["features"] = np.hstack([levels.table(source, pictures.face_track(source)), arrays["features"]])
     return pictures.recording_of(source, **arrays)
 
 
@@ -117,6 +120,7 @@ def extract(
     """
     recipe, recordings, kinds = recipe or LBP(), [], {}
     labels = study_labels(study, words)  # fail before the slow part
+    recipe = levels.recipe_for(study, recipe) if isinstance(recipe, BuiltIn) else recipe
     sources = [*study, *neutral_sources(study)]
     for number, source in enumerate(tqdm(sources, "features", disable=None if progress else True)):
         existing(source.path)

@@ -63,21 +63,23 @@ def _one_scale(images: Array, scale: int) -> list[Array]:
     return [jnp.sqrt(parts[o][0] ** 2 + parts[o][1] ** 2).reshape(images.shape) for o in range(ORIENTATIONS)]
 
 
-@jax.jit
+@jax.jit(static_argnames="scales")
 @precise
-def magnitudes(images: Array) -> Array:
-    """Block means of filter magnitudes: (N, H, W) gives (N, 5, 8, H / 8, W / 8)."""
+def magnitudes(images: Array, scales: tuple[int, ...] = tuple(range(SCALES))) -> Array:
+    """Block means of filter magnitudes: (N, H, W) gives (N, scales, 8, H / 8, W / 8)."""
     _, height, width = images.shape
     pool = np.kron(np.eye(width // BLOCK), np.full((BLOCK, 1), BLOCK**-2)).astype(np.float32)
 
     def block(some: Array) -> Array:
         some = (some - some.mean((1, 2), keepdims=True)).swapaxes(0, 1)
         pooled = []
-        for scale in range(SCALES):
+        for scale in scales:
             bands = (part.reshape(height // BLOCK, BLOCK, -1) for part in _one_scale(some, scale))
             pooled.append(
                 jnp.stack([sum(band[:, i] for i in range(BLOCK)) for band in bands]).reshape(-1, width) @ pool
             )
-        return jnp.moveaxis(jnp.stack(pooled).reshape(SCALES, ORIENTATIONS, height // BLOCK, -1, width // BLOCK), 3, 0)
+        return jnp.moveaxis(
+            jnp.stack(pooled).reshape(len(scales), ORIENTATIONS, height // BLOCK, -1, width // BLOCK), 3, 0
+        )
 
     return map_blocks(block, images.astype(jnp.float32), 256 if on_accelerator() else 4)

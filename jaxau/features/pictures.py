@@ -16,7 +16,7 @@ from jaxau.face import Track, track
 from jaxau.face.tracks import steadied
 from jaxau.features import geometry
 from jaxau.features.align import align
-from jaxau.features.recipes import LBP, Gabor, Geometry, Recipe, Table, Traces
+from jaxau.features.recipes import Aligned, Recipe, Table, Traces
 from jaxau.io import cache
 from jaxau.io.landmarks import Landmarks, read_landmarks
 from jaxau.io.manifest import Source
@@ -24,7 +24,8 @@ from jaxau.io.video import Picture, image_files, is_video
 from jaxau.pretrained import faces, weights
 
 BATCH = 64
-Reducer = Callable[[np.ndarray], np.ndarray]
+Reducer = Callable[[np.ndarray, slice], np.ndarray]
+"""Takes a batch's features and its rows in the recording."""
 
 
 def files_of(source: Source) -> list[Path]:
@@ -37,8 +38,11 @@ def _shown(source: Source, doing: str) -> Iterator[Picture]:
         yield from tqdm(pictures, f"{doing} {source.name}", unit=" frames", leave=False, delay=3, disable=None)
 
 
-def face_tracks(source: Source) -> list[Track]:
-    """The source's face, or all its faces, through the recording; from the cache if it was tracked before."""
+def face_tracks(source: Source, chosen: bool = False) -> list[Track]:
+    """The source's face, or all its faces, through the recording; from the cache if it was tracked before.
+
+    `chosen` says that landmarks tell which face is meant, so that other faces need no warning.
+    """
     own, stills = weights.load(), source.is_photos
 
     def compute() -> dict[str, np.ndarray]:
@@ -50,7 +54,7 @@ def face_tracks(source: Source) -> list[Track]:
     )
     arrays = cache.cached(files_of(source), recipe, compute)
     tracks = [Track(*fields) for fields in zip(*arrays.values())]
-    if tracks[0].most_faces > 1 and source.face is None:
+    if tracks[0].most_faces > 1 and source.face is None and not chosen:
         warnings.warn(
             f"{source.path} shows {tracks[0].most_faces} faces; the largest is followed. "
             "Choose with --face 0, 1, ... from the left, or give --face all.",
@@ -61,7 +65,7 @@ def face_tracks(source: Source) -> list[Track]:
 
 def face_track(source: Source) -> Track:
     """The track of a source that is one person's."""
-    found, *others = face_tracks(source)
+    found, *others = face_tracks(source, source.landmarks is not None)
     if others:
         raise InputError(f"{source.path} shows {len(others) + 1} people. List each, with a number in the face column.")
     return found
@@ -81,19 +85,23 @@ def landmarks_of(source: Source) -> Landmarks:
     return tracked_landmarks(face_track(source))
 
 
+def in_pixels(marks: Landmarks, picture: Picture) -> np.ndarray:
+    """What to multiply x and y of the landmarks by."""
+    return np.array(picture.shape[::-1] if marks.relative else picture.stretch if marks.stored else (1, 1))
+
+
 def points_at(marks: Landmarks, picture: Picture) -> np.ndarray | None:
     """A frame's alignment points in pixels; None if it has none, or they lie off the picture."""
     row = np.searchsorted(marks.frame, picture.number)
     if row == len(marks.frame) or marks.frame[row] != picture.number:
         return None
-    size = np.array(picture.shape[::-1])
-    points = marks.points[row] * (size if marks.relative else picture.stretch if marks.stored else 1)
+    points = marks.points[row] * in_pixels(marks, picture)
     middle = points.mean(0)
-    return points if ((middle >= 0) & (middle < size)).all() else None
+    return points if ((middle >= 0) & (middle < picture.shape[::-1])).all() else None
 
 
 def aligned_features(
-    source: Source, marks: Landmarks, reducers: Mapping[LBP | Gabor, Reducer]
+    source: Source, marks: Landmarks, reducers: Mapping[Aligned, Reducer]
 ) -> list[dict[str, np.ndarray]]:
     """For each recipe, `features`, `frame`, `time`, `face` and `portrait`, from one pass over the pictures.
 
@@ -119,7 +127,7 @@ def aligned_features(
         for (recipe, reduce), batch, kept, total in zip(reducers.items(), crops, parts, sums):
             total += batch.sum(0)
             size = 1 if len(face) == 1 else BATCH
-            kept.append(np.array(reduce(recipe.compute(pad(batch[:count], size))[:count])))
+            kept.append(np.array(reduce(recipe.compute(pad(batch[:count], size))[:count], slice(start, len(face)))))
     length = frame[-1] + 1 if source.end is None else np.inf
     if marks.frame[-1] == length and marks.may_count_from_one:
         return aligned_features(source, marks._replace(frame=marks.frame - 1, may_count_from_one=False), reducers)
@@ -166,16 +174,9 @@ def tracked_features(source: Source, recipe: Recipe | None, found: Track | None 
     """The features that come from the face track alone. With no recipe, those that the built-in model reads."""
     refuse_table_recipe(source, recipe)
     found = found or face_track(source)
-    if recipe is None or isinstance(recipe, Geometry):
-        features = faces.features(found) if recipe is None else geometry.displacements(found)
-        return recording_of(source, features, found.time, frame=found.frame)
     if isinstance(recipe, Traces):
         columns = geometry.traces(found)
-    else:
-        cuts = range(1, len(found.frame)) if source.is_photos else found.cuts.tolist()
-        each = [faces.read([shot])[0] for shot in shots(tracked_features(source, None, found), cuts)]
-        columns = {au: np.concatenate([shot[au].level / shot[au].least for shot in each]) for au in each[0]}
-        columns |= head_pose(source, found)
-    return recording_of(
-        source, np.column_stack(list(columns.values())), found.time, frame=found.frame, columns=list(columns)
-    )
+        features = np.column_stack(list(columns.values()))
+        return recording_of(source, features, found.time, frame=found.frame, columns=list(columns))
+    features = faces.features(found) if recipe is None else geometry.displacements(found)
+    return recording_of(source, features, found.time, frame=found.frame)

@@ -1,7 +1,7 @@
 """Feature recipes. A model file keeps its recipe, so that prediction repeats it exactly."""
 
 import dataclasses
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from skimage.filters import gaussian
@@ -9,7 +9,7 @@ from skimage.filters import gaussian
 from jaxau.features import gabor, lbp
 from jaxau.features.align import Crop
 
-__all__ = ["LBP", "Gabor", "Geometry", "Muscles", "Recipe", "Table", "Traces"]
+__all__ = ["LBP", "BuiltIn", "Gabor", "Geometry", "Recipe", "Table", "Traces"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +39,14 @@ class LBP:
         return np.asarray(lbp.histograms(crops, self.cell))[:, : self.rows * (self.crop.width // self.cell)]
 
 
+def _evenly_exposed(crops: np.ndarray) -> np.ndarray:
+    return crops / (crops.std((1, 2), keepdims=True) + 1)
+
+
+def _logarithm(magnitudes: Any) -> np.ndarray:
+    return np.log(np.asarray(magnitudes) + np.float32(3e-4))
+
+
 @dataclasses.dataclass(frozen=True)
 class Gabor:
     """Magnitudes of 5 scales and 8 orientations, averaged over 8 x 8 blocks and raised to `power`.
@@ -58,9 +66,8 @@ class Gabor:
 
     def compute(self, crops: np.ndarray) -> np.ndarray:
         """Features (N, D) of crops (N, H, W)."""
-        crops = crops / (crops.std((1, 2), keepdims=True) + 1) if self.contrast else crops
-        pooled = np.asarray(gabor.magnitudes(crops)).reshape(len(crops), -1)
-        return pooled ** np.float32(self.power) if self.power else np.log(pooled + np.float32(3e-4))
+        pooled = np.asarray(gabor.magnitudes(_evenly_exposed(crops) if self.contrast else crops))
+        return (pooled ** np.float32(self.power) if self.power else _logarithm(pooled)).reshape(len(crops), -1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,8 +81,31 @@ class Traces:
 
 
 @dataclasses.dataclass(frozen=True)
-class Muscles:
-    """The built-in model's level of each AU, in units of grade A, and the head's yaw, pitch and roll."""
+class BuiltIn:
+    """What the built-in model reads in a face, and then its texture. Models trained on these start from that model.
+
+    The texture is Gabor magnitudes, averaged over two scales and over the face's two halves. Finer detail
+    adds little, and would let a model file resemble its trainees.
+
+    Attributes:
+        otherwise: The recipe that `extract` takes for photographs, and where the tracker misses given landmarks.
+        crop: The alignment.
+    """
+
+    otherwise: LBP | Gabor | None = None
+    crop: Crop = dataclasses.field(default_factory=lambda: Gabor().crop)
+
+    def compute(self, crops: np.ndarray) -> np.ndarray:
+        """The texture (N, 720) of crops (N, H, W): 8 orientations by 15 rows by 6 columns."""
+        pooled = _logarithm(gabor.magnitudes(_evenly_exposed(crops), (1, 3))).mean(1)
+        mirrored = np.roll(pooled[:, ::-1, :, ::-1], 1, axis=1)  # a mirror turns orientation t into pi - t
+        return (pooled + mirrored)[..., : pooled.shape[3] // 2].reshape(len(crops), -1) / 2
+
+
+def texture_blur(blocks: float) -> np.ndarray:
+    """The matrix (720, 720) that smooths `BuiltIn`'s texture over the face, by a Gaussian of so many blocks."""
+    down, across = (gaussian(np.eye(n, dtype=np.float32), (blocks, 0), mode="reflect") for n in (15, 6))
+    return np.kron(np.eye(gabor.ORIENTATIONS, dtype=np.float32), np.kron(down, across))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,4 +115,7 @@ class Table:
     tool: str = "table"
 
 
-Recipe = LBP | Gabor | Geometry | Muscles | Traces | Table
+Aligned = LBP | Gabor | BuiltIn
+"""The recipes that read aligned crops."""
+
+Recipe = Aligned | Geometry | Traces | Table

@@ -47,11 +47,11 @@ class _Attempts(NamedTuple):
     active_f1: Array
 
 
-def macro_f1(true: Array, predicted: Array, states: int) -> Array:
-    """Mean F1 over the states that occur, on frames whose `true` is not -1."""
-    truth, guess = jax.nn.one_hot(true, states), jax.nn.one_hot(jnp.where(true >= 0, predicted, -1), states)
-    count = (truth + guess).sum(0)
-    return (2 * (truth * guess).sum(0) / jnp.maximum(count, 1)).sum() / jnp.maximum((count > 0).sum(), 1)
+def macro_f1(true: Any, predicted: Any, states: int) -> Any:
+    """Mean F1 over the states that occur, on frames whose `true` is not below 0. NumPy or JAX arrays."""
+    truth, guess = ((path[:, None] == np.arange(states)[None]) & (true >= 0)[:, None] for path in (true, predicted))
+    count = truth.sum(0) + guess.sum(0)
+    return (2 * (truth & guess).sum(0) / count.clip(1)).sum() / (count > 0).sum().clip(1)
 
 
 def _best(merit: Array) -> Array:

@@ -16,10 +16,13 @@ from jaxau.io.files import safe_name
 from jaxau.plot.style import Figure, grouped_bars, literal, panels
 from jaxau.study import base
 from jaxau.study.models import FieldModel, IntensityModel
+from jaxau.study.tuned import TunedModel
 
 
 def has_map(model: base.Model) -> bool:
     """Whether the model has weights that lie over the face."""
+    if isinstance(model, TunedModel):
+        return bool(model.texture_weights.any())
     if isinstance(model, FieldModel):
         return isinstance(model.recipe, LBP) and model.config.uses_histograms(3)
     return (
@@ -29,13 +32,19 @@ def has_map(model: base.Model) -> bool:
     )
 
 
+def _texture_grid(model: TunedModel) -> tuple[np.ndarray, int]:
+    crop = model.recipe.crop
+    half = np.square(model.texture_weights).reshape(-1, crop.height // BLOCK, crop.width // BLOCK // 2).sum(0)
+    return np.hstack([half, half[:, ::-1]]) / (2 * half.sum()), BLOCK
+
+
 def _over_faces(models: Any, grid_of: Any, label: str) -> Figure:
     models = [models] if isinstance(models, base.Model) else list(models)
     if not all(map(has_map, models)):
         raise InputError("Only CHI, PLS and hPLS models trained on pictures have weights over the face.")
     figure, all_axes = panels(len(models), 3.3, 2.9)
     for axes, model in zip(all_axes, models):
-        grid, cell = grid_of(model)
+        grid, cell = _texture_grid(model) if isinstance(model, TunedModel) else grid_of(model)
         if model.portrait is not None:
             axes.imshow(model.portrait, cmap="gray")
         extent = (-0.5, grid.shape[1] * cell - 0.5, grid.shape[0] * cell - 0.5, -0.5)
@@ -100,7 +109,9 @@ def model_figures(result: Result) -> dict[str, Callable[[], Figure]]:
             for (name, au), infos in result.infos.items()
             if name == method
         }
+    tuned_as = {FieldModel: "phase", IntensityModel: "intensity"}
     for kind, draw in ((FieldModel, region_weights), (IntensityModel, regression_weights)):
+        kind = kind | TunedModel if result.task == tuned_as[kind] else kind  # type: ignore[assignment]
         mapped = {model.au: model for model in reversed(result.examples) if isinstance(model, kind) and has_map(model)}
         if mapped:
             figures[draw.__name__] = functools.partial(draw, [mapped[au] for au in sorted_aus(mapped)])

@@ -18,7 +18,7 @@ _SIGMAS = 4  # an event rises at least this many times the noise
 _LEAST_SHARE = {"AU45": 0.5}  # of the larger events' height; less is a twitch of the lid
 
 
-def _segmented(recordings: Sequence[Recording], readings: Sequence[dict[str, Reading]]) -> list[Predictions]:
+def segmented(recordings: Sequence[Recording], readings: Sequence[dict[str, Reading]]) -> list[Predictions]:
     """The phases of all AUs in all recordings."""
     for r in (r for r in recordings if r.time is None and len(r) > 1 and not r.neutral.all()):
         raise InputError(f"{r.name} has no times, and the built-in model works in seconds. Give --fps.")
@@ -62,7 +62,7 @@ def from_faces(recordings: Sequence[Recording]) -> list[Predictions]:
     """
     readings = faces.read(recordings)
     timed = [(r, found) for r, found in zip(recordings, readings) if r.time is not None]
-    phases, results = iter(_segmented([r for r, _ in timed], [found for _, found in timed])), []
+    phases, results = iter(segmented([r for r, _ in timed], [found for _, found in timed])), []
     for r, found in zip(recordings, readings):
         predictions = Predictions() if r.time is None else next(phases)
         for au, reading in found.items():
@@ -148,4 +148,4 @@ def from_traces(recordings: Sequence[Recording], present: float | None = None, l
         )
         for i, reading in zip(having, found):
             readings[i][au] = reading
-    return _segmented(recordings, readings)
+    return segmented(recordings, readings)

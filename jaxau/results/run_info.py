@@ -108,6 +108,16 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def _in_words(model: Row) -> str:
+    if model["method"] == "built-in":
+        return "its built-in model"
+    own = model["method"].removeprefix("tuned").strip()
+    parts = ["a linear correction of its built-in model"] * (own != model["method"])
+    return (
+        f"{' followed by '.join([*parts, _METHODS.get(own, own)] if own else parts)} trained on coded {model['task']}"
+    )
+
+
 def methods(records: Sequence[Record], people: Sequence[Row]) -> str:
     """A paragraph for a paper, with its references."""
     runs = [record.run for record in records]
@@ -115,13 +125,7 @@ def methods(records: Sequence[Record], people: Sequence[Row]) -> str:
     of_whom = f" of {_counted(len(subjects), 'participant')}" if all(p["has_subject"] for p in people) else ""
     shares = [person["face_share"] for person in people]
     found = behaviours.ordered(row["au"] for person in people for row in person["summary"])
-    kinds = [
-        "its built-in model"
-        if model["method"] == "built-in"
-        else f"{_METHODS.get(model['method'], model['method'])} trained on coded {model['task']}"
-        for run in runs
-        for model in run["models"]
-    ]
+    kinds = [_in_words(model) for run in runs for model in run["models"]]
     inputs = [
         "traces that another tool had measured" if person["from_table"] else "pictures of the face" for person in people
     ]

@@ -6,8 +6,9 @@ from jaxau import hpls, kcorf
 from jaxau.baselines import adasvr, pls, rbf_pls, svm_hmm
 from jaxau.core.nodes import Line
 from jaxau.data import InputError, Task
-from jaxau.features.recipes import LBP, Gabor, Geometry, Recipe
+from jaxau.features.recipes import LBP, BuiltIn, Gabor, Geometry, Recipe
 from jaxau.study.base import Config, Model
+from jaxau.study.tuned import TunedModel
 
 __all__ = ["METHODS", "method", "name_of"]
 
@@ -45,13 +46,17 @@ def method(task: Task, name: str | None = None, paper: bool = False) -> tuple[Co
     config = kind.paper(**changes) if paper else kind(**changes)  # type: ignore[attr-defined]
     if kind is svm_hmm.Config:
         return config, Geometry()
-    if kind is kcorf.Config:
-        return config, LBP.paper(upper_face=task == "phase") if paper else LBP()
-    return config, Gabor.paper(points=2 if name == "adasvr" else 3) if paper else Gabor()
+    if paper:
+        points = 2 if name == "adasvr" else 3
+        return config, LBP.paper(upper_face=task == "phase") if kind is kcorf.Config else Gabor.paper(points)
+    recipe = LBP() if kind is kcorf.Config else Gabor()
+    return config, BuiltIn(recipe) if name == next(iter(METHODS[task])) else recipe
 
 
 def name_of(model: Model) -> str:
     """The name of the method that trained a model. For a method of the user's own, its module."""
+    if isinstance(model, TunedModel):
+        return "tuned" if model.second is None else f"tuned {name_of(model.second)}"
     config, regressor = getattr(model, "config", None), getattr(model, "regressor", None)
     if isinstance(config, kcorf.Config):
         name = "lap-" * bool(np.max(config.laplacian)) + "k" * (config.kernel != "linear") + "corf"

@@ -20,6 +20,7 @@ from jaxau.io.store import read_archive, read_store, write_archive, write_store
 from jaxau.kcorf import encoders, inputs
 from jaxau.study import base
 from jaxau.study.models import FieldModel, IntensityModel
+from jaxau.study.tuned import TunedModel
 
 __all__ = ["FORMAT", "from_bytes", "load", "save", "to_bytes"]
 
@@ -27,6 +28,7 @@ FORMAT = 2
 """Raise it, and migrate older files in `load`, whenever a type below changes its fields or meaning."""
 
 _TYPES: dict[str, type] = {
+    "tuned": TunedModel,
     "corf": FieldModel,
     "corf.config": kcorf.Config,
     "corf.weights": kcorf.Model,
@@ -50,7 +52,7 @@ _TYPES: dict[str, type] = {
     "lbp": recipes.LBP,
     "gabor": recipes.Gabor,
     "geometry": recipes.Geometry,
-    "muscles": recipes.Muscles,
+    "built-in": recipes.BuiltIn,
     "traces": recipes.Traces,
     "table": recipes.Table,
 }

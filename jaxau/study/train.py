@@ -14,9 +14,10 @@ from jax import Array
 from jaxau import behaviours, parallel, regression
 from jaxau.batch import pack
 from jaxau.data import ACTIVE, PHASES, Dataset, InputError
+from jaxau.features.recipes import BuiltIn
 from jaxau.kcorf import train as kcorf
 from jaxau.kcorf.config import Config as FieldConfig
-from jaxau.study import grid
+from jaxau.study import grid, tuned
 from jaxau.study.base import Config, Job, Method, Model, described
 from jaxau.study.models import FieldModel, IntensityModel
 
@@ -37,7 +38,9 @@ def _warn(job: Job, remark: str) -> None:
     warnings.warn(f"{job.au}: {remark}", stacklevel=3)
 
 
-def _fit_field(config: FieldConfig, shape: dict[str, int], progress: bool, job: Job) -> tuple[Model, kcorf.Info]:
+def _fit_field(
+    config: FieldConfig, shape: dict[str, int], progress: bool, job: Job, warn: tuned.Warn = _warn
+) -> tuple[Model, kcorf.Info]:
     rate, batch, validation = grid.training_batch(job, config, shape)
     with about(job.au):
         weights, info = jax.device_get(kcorf.solve(job.key, config, batch, None, validation, progress))
@@ -46,15 +49,15 @@ def _fit_field(config: FieldConfig, shape: dict[str, int], progress: bool, job: 
     if absent and config.task == "phase" and ACTIVE not in batch.target:
         remarks.append(f"No training frame is labelled {' or '.join(absent)}, so the model will never predict it.")
     for remark in remarks:
-        _warn(job, remark)
+        warn(job, remark)
     return FieldModel(**described(job, config.task), rate=rate, weights=weights), info
 
 
-def _fit_regression(config: regression.Config, job: Job) -> tuple[Model, regression.Info]:
+def _fit_regression(config: regression.Config, job: Job, warn: tuned.Warn = _warn) -> tuple[Model, regression.Info]:
     targets = [r.target(job.au, "intensity") for r in job.data]
     target, evidence = np.concatenate(targets), np.concatenate([r.evidence for r in job.data])
     if (active := (target[evidence] > 0).sum()) < 10:
-        _warn(job, f"There are only {active} active frames. Code more before trusting the model.")
+        warn(job, f"There are only {active} active frames. Code more before trusting the model.")
     rows = np.flatnonzero(evidence & (config.calibrate | (target >= 0 if config.zeros else target > 0)))
     important = (target > 0) | np.concatenate([r.neutral for r in job.data])
     keep = np.zeros(len(target), bool)
@@ -93,6 +96,8 @@ def fit_all(config: Config, jobs: Sequence[Job], progress: bool = False) -> Iter
         fit_job, memory = functools.partial(_fit_regression, config), 24 * min(values, MOST_VALUES) + 2e8
     else:
         raise InputError(f"config is a {type(config).__name__}. Give a Config, such as jaxau.kcorf.Config().")
+    if isinstance(jobs[0].data.recipe, BuiltIn):
+        fit_job = functools.partial(tuned.fit, config.task, fit_job, _warn)
     return parallel.map_jobs(fit_job, jobs, memory) if parallelisable(config) else map(fit_job, jobs)
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from jaxau.data import InputError, Recording
 from jaxau.face.tracks import Track
-from jaxau.features import pictures
+from jaxau.features import levels, pictures
 from jaxau.features.extraction import with_neutral
-from jaxau.features.recipes import LBP, Gabor, Recipe, Table
+from jaxau.features.recipes import LBP, Aligned, BuiltIn, Gabor, Recipe, Table
 from jaxau.io.files import existing
 from jaxau.io.manifest import Source
 from jaxau.pretrained import builtin
@@ -81,11 +81,14 @@ def _in_table(source: Source, models: Sequence[Model]) -> list[Face]:
     ]
 
 
-def _aligned(source: Source, groups: dict[LBP | Gabor, list[Model]], track: Track | None) -> Views:
+def _aligned(source: Source, groups: dict[Aligned, list[Model]], track: Track | None) -> Views:
     """The views of the models that read aligned crops, from one pass over the pictures."""
     views, widths = Views(), {}
+    read = levels.table(source, track) if track and any(isinstance(recipe, BuiltIn) for recipe in groups) else None
 
-    def reduce(group: list[Model], features: np.ndarray) -> np.ndarray:
+    def reduce(group: list[Model], features: np.ndarray, rows: slice) -> np.ndarray:
+        if read is not None and isinstance(group[0].recipe, BuiltIn):
+            features = np.hstack([read[rows], features])
         parts = [model.project(features) for model in group]
         widths.update({model: part.shape[1] for model, part in zip(group, parts)})
         return np.hstack(parts)
@@ -104,9 +107,9 @@ def _in_pictures(source: Source, models: Sequence[Model]) -> list[Face]:
     for model in models:
         pictures.refuse_table_recipe(source, model.recipe or Table())
         groups.setdefault(model.recipe, []).append(model)
-    aligned = {recipe: group for recipe, group in groups.items() if isinstance(recipe, LBP | Gabor)}
-    given = source.landmarks is not None and len(aligned) == len(groups) > 0
-    tracks, faces = [None] if given else pictures.face_tracks(source), []
+    aligned = {recipe: group for recipe, group in groups.items() if isinstance(recipe, Aligned)}
+    given = source.landmarks is not None and {type(recipe) for recipe in groups or [None]} <= {LBP, Gabor}
+    tracks, faces = [None] if given else pictures.face_tracks(source, bool(source.landmarks and models)), []
     for number, track in enumerate(tracks):
         views = Views() if models else {builtin.from_faces: pictures.tracked_features(source, None, track)}
         for recipe in (recipe for recipe in groups if recipe not in aligned):
