@@ -73,7 +73,7 @@ def simulate(rng, number):
     for moment in rng.uniform(0, time[-1], rng.poisson(time[-1] / 4)):  # other muscles and the gaze leak in
         height += rng.normal(0, 1.5 * noise) * np.clip((time - moment) / between(rng, 0.05, 0.4), 0, 1)
     height = np.maximum(height, 0) if rng.random() < 0.3 else height  # some tools clip at zero
-    return segmenter.Trace(height, time, noise * between(rng, 0.7, 2), blinks), phase
+    return segmenter.Trace(height[:, None], time, np.array([noise * between(rng, 0.7, 2)]), np.array([blinks])), phase
 
 
 def train(count, steps):
@@ -81,7 +81,7 @@ def train(count, steps):
     for number in range(count):
         trace, phase = simulate(rng, number)
         frames = rng.integers(len(phase), size=int(12 * trace.time[-1]))
-        rows.append(segmenter.describe(trace, frames))
+        rows.append(next(segmenter.describe(trace, [frames]))[..., 0].T)
         labels.append(phase[frames])
     x, y = jax.device_put((np.concatenate(rows), np.concatenate(labels)))
 

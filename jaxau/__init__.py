@@ -76,7 +76,8 @@ _MODULES = {name: name for name in _OWN} | {
 }
 _MEMBERS = {
     "batch": ("Batch", "pack"),
-    "data": ("PHASES", "Dataset", "InputError", "Recording"),
+    "data": ("PHASES", "Dataset", "Recording"),
+    "errors": ("InputError",),
     "evaluation": ("Result", "agree", "score_model", "cross_dataset", "cross_validate", "learning_curve", "train"),
     "results.analysis": ("Analysis",),
     "results.study": ("Summary", "summarise"),

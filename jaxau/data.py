@@ -39,7 +39,7 @@ def frame_rate(time: np.ndarray | None) -> float | None:
     if time is None or len(time) < 2:
         return None
     steps = np.diff(time)
-    typical = np.quantile(steps, 0.5, method="lower")
+    typical = np.partition(steps, middle := (len(steps) - 1) // 2)[middle]
     return float(1 / steps[(steps >= typical / 2.5) & (steps <= typical * 1.6)].mean())
 
 

@@ -95,12 +95,12 @@ def test_one_row_a_second_finds_slow_events():
 def test_features_are_means_over_seconds():
     rng = np.random.default_rng(0)
     time = np.cumsum(rng.uniform(0.01, 0.06, 300))
-    trace = segmenter.Trace(rng.uniform(0, 3, 300), time, 0.1)
+    trace = segmenter.Trace(rng.uniform(0, 3, (300, 2)), time, np.full(2, 0.1), np.zeros(2, bool))
 
     def mean(start, end):
-        return np.interp(np.linspace(start, end, 4001) + time[150], time, trace.height).mean()
+        return np.interp(np.linspace(start, end, 4001) + time[150], time, trace.height[:, 1]).mean()
 
-    features, here = segmenter.describe(trace, np.array([150]))[0], mean(-0.02, 0.02)
+    features, here = next(segmenter.describe(trace, [np.array([150])]))[:, 0, 1], mean(-0.02, 0.02)
     ratio = np.sinh(features[0]) / np.sinh(features[14])  # the local unit cancels
     assert ratio == pytest.approx((mean(-0.03, -0.01) - here) / (mean(0.45, 0.8) - here), rel=0.01)
     assert np.sinh(features[18]) / 2 == pytest.approx(here, rel=1e-3)

@@ -1,6 +1,7 @@
 """PLS and hPLS."""
 
 import functools
+import sys
 from pathlib import Path
 
 import jax
@@ -9,7 +10,7 @@ import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 
 import jaxau
-from bench.timing import at_best_spread, at_best_threads, faster, peak_megabytes, show, side_by_side, timed
+from bench.timing import at_best_spread, at_best_threads, faster, process, show, side_by_side, timed
 from jaxau.core import cluster
 from jaxau.core import pls as core_pls
 from jaxau.evaluation.metrics import pcc
@@ -163,5 +164,5 @@ def train_large():
 def large_training():
     code = f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})\n"
     code += "from bench.regression import train_large; train_large()"
-    peak, seconds = peak_megabytes("-c", code)
+    _, peak, seconds = process(sys.executable, "-c", code)
     yield "Training hPLS, 100,000 x 7,200", show(float(seconds)), "", "", "", "", f"peak {peak:,.0f} MB with the data"

@@ -48,29 +48,51 @@ def side_by_side(function, jobs):
     return parallel.map_jobs(function, jobs, job_bytes=1)
 
 
-def peak_megabytes(*arguments):
-    """Peak resident memory of a Python process, and what it printed.
+class Process(NamedTuple):
+    seconds: float
+    megabytes: float  # the peak of its largest process
+    output: str
 
-    A small launcher stands between, since a child's peak starts at its parent's.
-    """
-    launcher = "import resource as r, subprocess as s, sys; s.check_call(sys.argv[1:]); "
-    launcher += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    command = [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
-    *output, peak = subprocess.check_output(command, text=True).splitlines()
-    return int(peak) / (1e6 if sys.platform == "darwin" else 1e6 / 1024), "\n".join(output)
+
+def process(*arguments, check=True, **options):
+    """Run a program. A small launcher stands between, since a child's peak memory starts at its parent's."""
+    launcher = "import resource as r, subprocess as s, sys, time; t = time.perf_counter(); c = s.call(sys.argv[1:]); "
+    launcher += "print(time.perf_counter() - t, r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss); sys.exit(c)"
+    done = subprocess.run(
+        [sys.executable, "-c", launcher, *map(str, arguments)], text=True, capture_output=True, **options
+    )
+    if check and done.returncode:
+        raise RuntimeError(done.stderr)
+    *output, last = done.stdout.splitlines()
+    seconds, peak = map(float, last.split())
+    return Process(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), "\n".join(output))
 
 
 def show(seconds):
     return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
-def _row(work, ours, against, seconds, ratio, agreement):
-    return work, show(ours.cold), show(ours.warm), against, show(seconds), ratio, agreement
+def _both(timing, write=show):
+    """Cold, then warm; one number where they were not timed apart."""
+    return write(timing.cold) if timing.cold == timing.warm else f"{write(timing.cold)} / {write(timing.warm)}"
 
 
-def faster(work, ours, against, seconds, agreement):
-    return _row(work, ours, against, seconds, f"{seconds / ours.warm:.1f}x as fast", agreement)
+def faster(work, ours, against, theirs, agreement):
+    """A row of the table. `theirs` is a `Timed`, seconds for a peer that compiles nothing, or None."""
+    if theirs is None:
+        return work, _both(ours), "", "", "", agreement
+    theirs = theirs if isinstance(theirs, Timed) else Timed(theirs, theirs)
+    ratios = Timed(theirs.cold / ours.cold, theirs.warm / ours.warm)
+    return (
+        work,
+        _both(ours),
+        against,
+        _both(theirs),
+        _both(ratios, lambda ratio: f"{ratio:.2g}x" if ratio < 10 else f"{ratio:.0f}x"),
+        agreement,
+    )
 
 
 def within(work, ours, against, seconds, agreement=""):
-    return _row(work, ours, against, seconds, f"{ours.warm / seconds:.2f}x the time", agreement)
+    """A row against a floor, which nothing can beat."""
+    return faster(work, ours, f"floor: {against}", seconds, agreement)

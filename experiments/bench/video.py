@@ -2,9 +2,6 @@
 
 import functools
 import os
-import shutil
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -16,9 +13,8 @@ from PIL import Image
 from skimage.filters import gaussian
 
 import jaxau
-from bench.timing import faster, peak_megabytes, timed, within
-from jaxau.face import weights
-from jaxau.io import cache
+from bench.commands import FOLDER, OUT, command
+from bench.timing import faster, process, timed, within
 
 CLIP = 250  # frames at 25 a second
 
@@ -30,7 +26,6 @@ def workshop():
     os.environ["JAXAU_CACHE_GB"] = "0"
     study = jaxau.io.read_manifest(jaxau.synthetic.write_study(Path(scratch.name), 5, CLIP))
     models = jaxau.train(jax.random.key(0), jaxau.kcorf.Config(), jaxau.features.extract(study[1:]))
-    jaxau.save(Path(scratch.name) / "model", models)
     return scratch, study[0], models
 
 
@@ -84,32 +79,6 @@ def video_720p():
         yield within(work, ours, "decoding alone", theirs.warm, f"{same:.0%} of phases right")
 
 
-def long_video():
-    folder = Path(workshop()[0].name)
-    short, long = (
-        peak_megabytes(
-            "-m",
-            "jaxau",
-            "predict",
-            long_recording(f"{n}min", 640, 360, 6 * n).path,
-            "--model",
-            folder / "model",
-            "--out",
-            folder / "out",
-        )[0]
-        for n in (6, 60)
-    )
-    yield (
-        "Peak memory, `jaxau predict` on 60 minutes at 360p",
-        f"{long:.0f} MB",
-        "",
-        "6 minutes",
-        f"{short:.0f} MB",
-        f"{long / short:.2f}x the memory",
-        "",
-    )
-
-
 def real_video(data, path, height, seconds):
     """The real 640x360 clip at a height, played forth and back."""
     frames = [p.pixels("rgb24") for p in jaxau.io.read_pictures(next((data / "expressive_clip").glob("*.mp4")))]
@@ -121,28 +90,15 @@ def real_video(data, path, height, seconds):
 
 def tracking(data):
     """Whole commands. PEER_PYTHON names an interpreter that has Google's `mediapipe`."""
-    if data is None or "PEER_PYTHON" not in os.environ:
-        return
-    weights.load()
-    peer = [os.environ["PEER_PYTHON"], data / "google_face_landmarker" / "run_peer.py"]
-    for height, seconds in ((360, 120), (1080, 60)):
-        with tempfile.TemporaryDirectory() as scratch:
-            path, own = real_video(data, Path(scratch, "real.mp4"), height, seconds), Path(scratch, "cache")
-            settings = {
-                "JAXAU_WEIGHTS": str(cache.folder("weights")),
-                "JAXAU_CACHE_DIR": str(own),
-                "JAXAU_CACHE_GB": "5",
-            }
-
-            def predict(path=path, own=own, settings=settings):
-                for folder in (own / "features", path.with_name("out")):  # only compiled programs stay
-                    shutil.rmtree(folder, ignore_errors=True)
-                command = [sys.executable, "-m", "jaxau", "predict", path, "--out", path.with_name("out")]
-                subprocess.run(command, env=os.environ | settings, check=True, capture_output=True)
-
-            run_peer = functools.partial(
-                subprocess.run, [*peer, path, path.with_suffix(".csv")], check=True, capture_output=True
-            )
-            ours, theirs = timed(predict, 2), timed(run_peer, 1).warm
-        work = f"`jaxau predict` on {seconds} s of real {height}p video, whole command"
-        yield faster(work, ours, "Google's Face Landmarker", theirs, f"{theirs / ours.cold:.1f}x when cold")
+    peaks = {}
+    for height, seconds in ((360, 12), (360, 120), (1080, 60)):
+        path, theirs = real_video(data, FOLDER / "real.mp4", height, seconds), None
+        if "PEER_PYTHON" in os.environ:
+            peer = os.environ["PEER_PYTHON"], data / "google_face_landmarker" / "run_peer.py"
+            theirs = process(*peer, path, path.with_suffix(".csv")).seconds
+        ours = command("predict", path, "--out", OUT)
+        peaks[seconds] = ours.result
+        memory = f"{ours.result:.0f} MB" + f", {ours.result / peaks[12]:.2f}x that of 12 s" * (seconds == 120)
+        yield faster(
+            f"`predict`, {seconds} s of real {height}p video", ours, "Google's Face Landmarker", theirs, memory
+        )

@@ -1,5 +1,7 @@
 """The `jaxau` command: argument handling only."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -145,6 +147,8 @@ def main() -> None:
     """Run a command. Bad input ends with one message and status 1."""
     warnings.showwarning = _warn  # type: ignore[assignment]
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that tables are brought up to date
+    gc.set_threshold(200_000)  # loading JAX and pandas makes many objects, and none is garbage
+    atexit.register(gc.freeze)  # nor need they be searched on the way out
     try:
         app()
     except InputError as error:

@@ -33,32 +33,40 @@ def traced(*values: Any) -> bool:
 
 
 @functools.cache
-def _quick_options(level: int) -> dict[str, Any]:
-    """XLA settings that shorten compilation on a CPU. They are not a stable API, so each is tried first."""
-    options: dict[str, Any] = {"xla_backend_optimization_level": level, "xla_cpu_use_fusion_emitters": False}
+def _quick_options(level: int | None, loops: bool) -> dict[str, Any]:
+    """XLA settings that shorten compilation. They are not a stable API, so each is tried first."""
+    options: dict[str, Any] = {}
+    if jax.default_backend() == "gpu":  # Triton's products take long to build, but a long loop repays them
+        options = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": loops}
+    elif level is not None and not on_accelerator():
+        options = {"xla_backend_optimization_level": level, "xla_cpu_use_fusion_emitters": False}
     accepted = {}
-    for name, value in () if on_accelerator() else options.items():
+    for name, value in options.items():
         with contextlib.suppress(jax.errors.JaxRuntimeError):
             jax.jit(lambda: None).lower().compile({name: value})
             accepted[name] = value
     return accepted
 
 
-def compiled(function: Callable[P, T], *, once: bool = False, **settings: Any) -> Callable[..., T]:
+def compiled(function: Callable[P, T], *, once: bool = False, hot: bool = False, **settings: Any) -> Callable[..., T]:
     """`jax.jit` in full precision, set to compile quickly.
 
     `once` marks work with no long loop. On small arrays it runs unoptimised, since compiling would take longer.
+    `hot` marks work that runs for every frame of a video, which a CPU optimises in full.
     """
     function = precise(function)
     inner = jax.jit(function, **settings)
-    outer = functools.cache(lambda level: jax.jit(function, compiler_options=_quick_options(level), **settings))
+
+    @functools.cache
+    def outer(level: int | None) -> Callable[..., T]:
+        return jax.jit(function, compiler_options=_quick_options(level, not (once or hot)), **settings)
 
     @functools.wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
         if traced(args, kwargs):  # only the outermost jit takes options
             return inner(*args, **kwargs)
         small = once and max(map(np.size, jax.tree.leaves(args))) < _SMALL
-        return outer(0 if small else 1)(*args, **kwargs)
+        return outer(None if hot else 0 if small else 1)(*args, **kwargs)
 
     return wrapped
 

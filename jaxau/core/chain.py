@@ -4,7 +4,7 @@ Every function takes `node`, the state scores (T, S); `edge`, the scores indexed
 [step, from, to] (T - 1, S, S), or one (S, S) matrix for all steps; and, where the chain is padded,
 either its `length` or a `mask` (T,) that is False on the padding.
 A score of -inf forbids a state or a step. `parallel=True` swaps `lax.scan` for an
-`associative_scan` of depth log T, which suits accelerators.
+associative scan of depth log T, which suits accelerators.
 
 Inside, time is the last axis and sums over states are unrolled: XLA vectorises that layout.
 """
@@ -66,6 +66,16 @@ def _total(parts: Array) -> Array:
     return functools.reduce(jnp.add, list(parts))
 
 
+def _prefixes(combine: Callable[[Array, Array], Array], items: Array) -> Array:
+    """An associative scan that doubles its reach in a loop. `lax.associative_scan` unrolls, and compiles for minutes."""
+    place = jnp.arange(len(items)).reshape(-1, *[1] * (items.ndim - 1))
+
+    def double(done: Array, reach: Array) -> tuple[Array, None]:
+        return jnp.where(place >= reach, combine(jnp.roll(done, reach, axis=0), done), done), None
+
+    return lax.scan(double, items, 2 ** jnp.arange((len(items) - 1).bit_length()))[0]
+
+
 def _messages(steps: Array, reduce: Callable[..., Array], parallel: bool) -> Array:
     """Log messages into each of the steps (T, S, S) and past the last, normalised, (T + 1, S)."""
     start = jnp.zeros((1, steps.shape[1]), steps.dtype)
@@ -75,7 +85,7 @@ def _messages(steps: Array, reduce: Callable[..., Array], parallel: bool) -> Arr
         return result - result.max((-2, -1), keepdims=True)
 
     if parallel:
-        rest = reduce(lax.associative_scan(product, steps), axis=1)
+        rest = reduce(_prefixes(product, steps), axis=1)
     else:
         rest = lax.scan(lambda message, step: (product(message, step),) * 2, start, steps)[1][:, 0]
     return jnp.concatenate([start, rest])
@@ -226,10 +236,8 @@ def viterbi(
     last = best[-1].argmax()
     pointers = (best[:-1, :, None] + steps).argmax(1)
     if parallel:
-        composed = lax.associative_scan(
-            lambda later, earlier: jnp.take_along_axis(earlier, later, axis=1), pointers, reverse=True
-        )
-        return jnp.append(composed[1:, last], last)
+        composed = _prefixes(lambda later, earlier: jnp.take_along_axis(earlier, later, axis=1), pointers[::-1])
+        return jnp.append(composed[-2::-1, last], last)
     return lax.scan(lambda state, back: (back[state], state), last, pointers, reverse=True)[1]
 
 

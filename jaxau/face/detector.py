@@ -4,11 +4,11 @@ import functools
 import math
 from collections.abc import Mapping, Sequence
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxau.core.arrays import compiled
 from jaxau.face import graph
 from jaxau.face.squares import Square, crop
 from jaxau.face.weights import FAR, NEAR
@@ -20,7 +20,7 @@ _SIZES = {NEAR: 128, FAR: 192}
 _ANCHORS = {NEAR: ((16, 2), (8, 6)), FAR: ((48, 1),)}  # cells across each grid, and anchors in a cell
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(compiled, once=True, static_argnums=0)
 def boxes(name: str, weights: Mapping[int, Array], images: Array) -> tuple[Array, Array]:
     """At each of A anchors, the log odds of a face (N, A), and its centre, size, right eye and left eye (N, A, 4, 2).
 

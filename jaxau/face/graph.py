@@ -18,6 +18,8 @@ from jaxau.face.graph_file import Graph, read_graph
 
 __all__ = ["load", "parameters", "run", "sample"]
 
+_LAYOUT = ("NHWC", "HWIO", "NHWC")
+
 
 def _shifts(x: Array, size: int, stride: int, valid: bool, fill: float = 0) -> list[Array]:
     """What each place of a square sliding window sees, row by row."""
@@ -36,12 +38,22 @@ def _by_channel(vector: Array, x: Array) -> Array:
     return lax.broadcast_in_dim(vector, x.shape, (3,))
 
 
+def _colour_conv(x: Array, kernel: Array) -> Array:
+    """A 3 x 3 convolution of stride 2, with four pixels as one. On three channels XLA's is three times slower."""
+    count, height, width, _ = x.shape
+    both = jnp.concatenate([jnp.pad(kernel, ((0, 0), (left, 5 - left), (0, 0), (0, 0))) for left in (0, 2)], axis=3)
+    wide = x.reshape(count, height, -1, 12), both.reshape(3, 2, 12, -1)
+    found = lax.conv_general_dilated(*wide, (2, 1), ((0, 1), (0, 1)), dimension_numbers=_LAYOUT)
+    return found.reshape(count, height // 2, width // 2, -1)
+
+
 def _conv(x: Array, kernel: Array, bias: Array, *, stride: int, valid: bool) -> Array:
     if len(kernel) == 1:
         y = (x.reshape(-1, x.shape[3]) @ kernel.reshape(-1, len(bias))).reshape(*x.shape[:3], -1)
+    elif kernel.shape[:3] == (3, 3, 3) and stride == 2 and not valid and x.shape[1] % 2 == x.shape[2] % 4 == 0:
+        y = _colour_conv(x, kernel)
     else:
-        layout = ("NHWC", "HWIO", "NHWC")
-        y = lax.conv_general_dilated(x, kernel, (stride,) * 2, "VALID" if valid else "SAME", dimension_numbers=layout)
+        y = lax.conv_general_dilated(x, kernel, (stride,) * 2, "VALID" if valid else "SAME", dimension_numbers=_LAYOUT)
     return y + _by_channel(bias, y)
 
 

@@ -1,5 +1,6 @@
 """Google's attention mesh: 478 points of a face, from a crop around it."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxau.core.arrays import compiled
 from jaxau.face import brows, graph
 from jaxau.face.weights import MESH
 
@@ -45,7 +47,7 @@ def weights() -> Mapping[int, Array]:
     return graph.load(MESH)[1]
 
 
-@jax.jit
+@functools.partial(compiled, hot=True)
 def read(weights: Mapping[int, Array], crops: Array, mirrored: Array) -> Mesh:
     """The mesh in each crop (N, 192, 192, 3) of RGB levels from 0 to 255.
 

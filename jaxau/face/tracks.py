@@ -13,6 +13,7 @@ from jaxau.face.head import frontal
 from jaxau.face.mesh import POINTS, Mesh
 from jaxau.face.tracker import Choice, Tracker, unlikeness
 from jaxau.io.picture import Picture
+from jaxau.parallel import one_blas_thread
 
 __all__ = ["KEPT", "RIGID", "Track", "steadied", "track"]
 
@@ -108,6 +109,7 @@ class _Collector:
         return found
 
 
+@one_blas_thread()
 def track(weights: Weights, pictures: Iterable[Picture], face: Choice = None, stills: bool = False) -> list[Track]:
     """The track of the largest face or of number `face` from the left; or, for "all", each person's from the left.
 

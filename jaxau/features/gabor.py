@@ -4,12 +4,13 @@ A Gabor filter with a round envelope is separable, so filtering is two matrix pr
 mirrored border folded in. Orientations t and pi - t share all four real products.
 """
 
-import jax
+import functools
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxau.core.arrays import map_blocks, on_accelerator, precise
+from jaxau.core.arrays import compiled, map_blocks, on_accelerator
 
 SCALES = 5
 ORIENTATIONS = 8
@@ -63,8 +64,7 @@ def _one_scale(images: Array, scale: int) -> list[Array]:
     return [jnp.sqrt(parts[o][0] ** 2 + parts[o][1] ** 2).reshape(images.shape) for o in range(ORIENTATIONS)]
 
 
-@jax.jit(static_argnames="scales")
-@precise
+@functools.partial(compiled, hot=True, static_argnums=1)
 def magnitudes(images: Array, scales: tuple[int, ...] = tuple(range(SCALES))) -> Array:
     """Block means of filter magnitudes: (N, H, W) gives (N, scales, 8, H / 8, W / 8)."""
     _, height, width = images.shape

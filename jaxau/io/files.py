@@ -12,7 +12,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import Element, ParseError
 
 import numpy as np
@@ -29,6 +29,7 @@ MOST_TABLE_BYTES = 4 * 2**30
 MOST_MARKUP_BYTES = 256 * 2**20
 MOST_XML_DEPTH = 64
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FILL = b"\xff"  # pads cells to one width; UTF-8 never has it
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _NUMBER = re.compile(r"[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 
@@ -117,28 +118,45 @@ def _cell(value: object) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def _cells(column: "pd.Series") -> list[str]:
-    """A column as CSV. Results repeat their values, so formatting each once is many times quicker than `to_csv`."""
+def _cells(values: Any) -> np.ndarray:
+    """Values (N,) as bytes (N, W) that end in a comma. Results repeat their values, so each is formatted once."""
     import pandas as pd
 
-    is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
-    codes, values = pd.factorize(column.to_numpy() if is_plain else column.array)
-    if is_plain:
-        texts = values.astype(str).tolist() if values.dtype == np.float32 else list(map(str, values.tolist()))
+    codes, distinct = pd.factorize(values)
+    if isinstance(values, np.ndarray) and values.dtype.kind in "fiub":
+        texts = distinct.astype(str).tolist() if values.dtype == np.float32 else list(map(str, distinct.tolist()))
     else:
-        texts = list(map(_cell, values))
-    return np.array([*texts, ""], object)[codes].tolist()
+        texts = list(map(_cell, distinct))
+    cells = [f"{text},".encode(errors="replace") for text in (*texts, "")]
+    width = max(2, *map(len, cells))
+    return np.frombuffer(b"".join(cell.rjust(width, _FILL) for cell in cells), np.uint8).reshape(-1, width)[codes]
+
+
+def _lines(table: "pd.DataFrame") -> bytes:
+    """The rows as CSV, many times quicker than `to_csv`. Columns of one type of number are formatted together."""
+    kinds, cells = dict[Any, list[int]](), dict[int, np.ndarray]()
+    for number, kind in enumerate(table.dtypes):
+        kinds.setdefault(kind if isinstance(kind, np.dtype) and kind.kind in "fiub" else str(number), []).append(number)
+    for kind, own in kinds.items():
+        values = table.iloc[:, own[0]].array if isinstance(kind, str) else table.iloc[:, own].to_numpy().ravel("F")
+        cells |= dict(zip(own, np.split(_cells(values), len(own))))
+    rows = np.hstack([cells[number] for number in sorted(cells)])
+    rows[:, -1] = ord("\n")
+    if len(cells) == 1:  # a blank line would be passed over
+        rows = np.insert(rows, [0, 0], np.where(rows[:, -2:-1] == _FILL[0], ord('"'), _FILL[0]), axis=1)
+    return rows.tobytes().translate(None, _FILL)
 
 
 def csv_bytes(table: "pd.DataFrame", for_excel: bool = False) -> bytes:
     """A table as CSV. With `for_excel`, one with accents gets the byte-order mark by which Excel knows UTF-8."""
-    parts, size = [",".join(map(_cell, table.columns)).encode(errors="replace")], 2**21 // max(table.shape[1], 1)
-    for start in range(0, len(table), size):
-        columns = [_cells(column) for _, column in table.iloc[start : start + size].items()]
-        parts.append("\n".join(",".join(row) or '""' for row in zip(*columns)).encode(errors="replace"))
+    parts, size = (
+        [",".join(map(_cell, table.columns)).encode(errors="replace") + b"\n"],
+        2**20 // max(table.shape[1], 1),
+    )
+    parts += [_lines(table.iloc[start : start + size]) for start in range(0, len(table) * bool(table.size), size)]
     if for_excel and not all(map(bytes.isascii, parts)):
         parts[0] = codecs.BOM_UTF8 + parts[0]
-    return b"\n".join([*parts, b""])
+    return b"".join(parts)
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:

@@ -73,9 +73,9 @@ class OutputFolder:
         """Whose the file is; None if it is absent or jaxau never wrote it."""
         return self._owners.get(tag(name)) if (self.path / name).exists() else None
 
-    def has_other_case(self, name: str) -> bool:
-        """Whether a file has this name but for capitals, and would be the same file on macOS or Windows."""
-        return name.casefold() in {other.casefold() for other in os.listdir(self.path) if other != name}
+    def has_other_case(self, names: Collection[str]) -> bool:
+        """Whether a file has one of these names but for capitals, and would be the same file on macOS or Windows."""
+        return not set(map(str.casefold, names)).isdisjoint(map(str.casefold, set(os.listdir(self.path)) - set(names)))
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:

@@ -76,7 +76,10 @@ def _swings(fitted: Calibration, offsets: Array, frames: Frames) -> Array:
 def _sizes(swings: Array, people: calibration.People) -> tuple[Array, Array]:
     """The size of each person's large swings, and how far to trust it, from 0 to 1, (P,)."""
     weight = jnp.maximum(swings - 0.3, 0) ** 2 * people.usable
-    total = jax.ops.segment_sum(weight, people.person, len(people.slots))
+    # Not `segment_sum`: a GPU adds its terms in another order each time, and no fit would repeat.
+    total = calibration.person_mean(weight[:, None], people.usable, people)[:, 0] * calibration.count(
+        people.usable, people
+    )
     return calibration.person_mean(swings[:, None], weight, people)[:, 0], total / (total + 100)
 
 

@@ -6,7 +6,7 @@ from jaxau.plot.arrays import phases
 from jaxau.plot.style import Figure, literal
 from jaxau.results.analysis import Analysis
 from jaxau.results.frames import Prediction
-from jaxau.results.timeline import layout
+from jaxau.results.timeline import INKS, layout
 
 
 def timeline(analysis: Analysis | Prediction) -> Figure:
@@ -17,7 +17,7 @@ def timeline(analysis: Analysis | Prediction) -> Figure:
     count = len(shown.names)
     figure = Figure(figsize=(11, 1.2 + len(shown.bands) / 90), dpi=90, layout="constrained")
     axes = figure.add_subplot(xlabel=shown.unit)
-    axes.imshow(shown.bands, extent=(*shown.limits, count, 0), aspect="auto", interpolation="nearest")
+    axes.imshow(INKS[shown.bands], extent=(*shown.limits, count, 0), aspect="auto", interpolation="nearest")
     for line in shown.lines:
         axes.plot(*line.T, color="black", linewidth=0.9)
     axes.vlines(shown.cuts, 0, count, "black")

@@ -25,9 +25,9 @@ def segmented(recordings: Sequence[Recording], readings: Sequence[dict[str, Read
     shapes = []
     for r, found in zip(recordings, readings):
         time = np.arange(len(r), dtype=float) if r.time is None else r.time
-        for au, reading in found.items():
-            height = reading.level / reading.least * (r.time is not None)
-            shapes.append(Trace(height, time, traces.noise(height, frame_rate(time) or 1), au == "AU45"))
+        height = np.column_stack([own.level / own.least * (r.time is not None) for own in found.values()])
+        noise = [traces.noise(own, rate) for rate in [frame_rate(time) or 1] for own in height.T.copy()]
+        shapes.append(Trace(height, time, np.array(noise), np.equal(list(found), "AU45")))
     segments, results = iter(segment(shapes)), []
     for r, found in zip(recordings, readings):
         results.append(Predictions())

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import itertools
 import json
@@ -53,7 +54,7 @@ def _free_name(folder: OutputFolder, source: Source, endings: Sequence[str], own
 
     def is_free(name: str) -> bool:
         files = [f"{name}.eaf", *(name + ending + FRAMES for ending in endings)]
-        return all(folder.owner(file) in {None, *owners} and not folder.has_other_case(file) for file in files)
+        return all(folder.owner(file) in {None, *owners} for file in files) and not folder.has_other_case(files)
 
     return next(filter(is_free, map(safe_name, _spellings(source))))
 
@@ -70,9 +71,9 @@ def _labels(analysis: Analysis) -> dict[str, np.ndarray]:
     """The label columns for ELAN, with the side of each one-sided event."""
     labels = {f"{au}_{task}": found.values for (au, task), found in analysis.predictions.items()}
     events, time = analysis.events, np.asarray(analysis.recording.time)
-    for event in events[events.side.isin(SIDES[1:])].itertuples():
-        sides = labels.setdefault(f"{event.au}_side", np.full(len(time), np.nan))
-        sides[frames_of(time, event.start, event.end)] = SIDES.index(event.side)
+    for au, side, start, end in zip(*(events[column].tolist() for column in ("au", "side", "start", "end"))):
+        if side in SIDES[1:]:
+            labels.setdefault(f"{au}_side", np.full(len(time), np.nan))[frames_of(time, start, end)] = SIDES.index(side)
     return labels
 
 
@@ -90,7 +91,7 @@ def _rows(table: pd.DataFrame) -> list[Row]:
 def _doubt(analysis: Analysis) -> float | None:
     """The share of its frame labels that the models expect to be wrong."""
     wrong = [
-        1 - found.probabilities[np.isfinite(found.values)].max(1)
+        1 - functools.reduce(np.maximum, found.probabilities.T)[np.isfinite(found.values)]
         for (_, task), found in analysis.predictions.items()
         if task == "phase" and found.probabilities is not None
     ]

@@ -100,9 +100,11 @@ def _photos(job: Job, tasks: Sequence[Task], on_error: OnError) -> Writer:
 
 def perform(job: Job, tasks: Sequence[Task]) -> Outcome:
     """Analyse sources that are calibrated together, and write their results."""
+    from jaxau.parallel import one_blas_thread
+
     folder, waiting = _folder(job.out, job.inputs, job.run["started"]), [task for task in tasks if not task.is_done]
     outcome = Outcome([task.record.id for task in waiting], [], [], [], [])
-    with warnings.catch_warnings(record=True) as caught:
+    with one_blas_thread(), warnings.catch_warnings(record=True) as caught:
         read = _photos if tasks[0].source.is_photos else _recordings
         write, is_whole = read(job, tasks, lambda _, error: outcome.errors.append(error)), not outcome.errors
         for task in waiting:
