@@ -1,24 +1,26 @@
-"""Time jaxau beside its peers, checking that the results agree.
+"""Time every command and kernel, cold and warm, beside its peer or its floor, checking that the results agree.
 
 python experiments/benchmark.py [NAME ...] [--data FOLDER]
 
-Inputs are synthetic. Only `tracking` needs --data, for a real face.
+The commands run on real data, and need --data. The kernels' inputs are synthetic.
 """
 
 import argparse
+import inspect
 import os
 import platform
 from pathlib import Path
 
 import jax
-from bench import fields, filters, regression, video
+from bench import commands, fields, filters, regression, video
 
 BENCHMARKS = {
     function.__name__: function
     for function in (
+        *(video.tracking, commands.start_up, commands.tables, commands.training, video.video_720p),
         *(filters.lbp, filters.gabor, fields.intersections, fields.chi_loss, fields.crf_iteration, fields.chain_scans),
         *(fields.sweep, fields.scaling, regression.pls, regression.nested_hpls, regression.paper_experiment),
-        *(regression.large_training, video.video_720p, video.long_video, video.tracking),
+        regression.large_training,
     )
 }
 
@@ -26,13 +28,14 @@ BENCHMARKS = {
 def main():
     arguments = argparse.ArgumentParser(description=__doc__, epilog=f"Names: {', '.join(BENCHMARKS)}")
     arguments.add_argument("names", nargs="*", default=list(BENCHMARKS))
-    arguments.add_argument("--data", type=Path)
+    arguments.add_argument("--data", type=lambda path: Path(path).resolve())
     options = arguments.parse_args()
     print(f"{platform.machine()}, {os.cpu_count()} cores, {jax.devices()[0].device_kind}, jax {jax.__version__}\n")
-    print("| Work | Cold | Warm | Against | Its time | Ratio | Agreement |\n|---|---|---|---|---|---|---|")
+    print("| Work | Cold / warm | Against | Its time | Times as fast | Notes |\n|---|---|---|---|---|---|")
     for name in options.names:
         jax.clear_caches()
-        for row in BENCHMARKS[name](*[options.data] * (name == "tracking")):
+        needed = [options.data] * len(inspect.signature(BENCHMARKS[name]).parameters)
+        for row in BENCHMARKS[name](*needed) if all(needed) else ():
             print("| " + " | ".join(row) + " |", flush=True)
 
 

@@ -168,7 +168,7 @@ class Config(regression.Config):
         # So the whole tree is grown again without each fold, and must beat its own root there.
         gains = []
         for held in (fold == k for k in np.unique(fold)):
-            trial = self._grown(x[~held], y[~held], fold[~held])[0]
+            trial = self._grown(x[~held], y[~held], fold[~held], len(y))[0]
             rows = nodes.aligned(x[held], bucket(len(y) // 2 if held.mean() < 0.5 else len(y)))
             root, whole = (np.asarray(_call(own, rows))[: held.sum()] - y[held] for own in (trial.root(), trial))
             gains.append(root @ root - whole @ whole)
@@ -176,8 +176,8 @@ class Config(regression.Config):
             return tree, growth
         return tree.root(), Growth(growth.rows[:1], growth.components[:1], growth.latent[:1])
 
-    def _grown(self, x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[Tree, Growth]:
-        features, target, folds = nodes.padded(x, y, fold)
+    def _grown(self, x: np.ndarray, y: np.ndarray, fold: np.ndarray, room: int = 0) -> tuple[Tree, Growth]:
+        features, target, folds = nodes.padded(x, y, fold, room)
         space, factor = features, None
         if x.shape[1] > len(features) <= _MOST_FACTORED:
             candidate, sound = _row_factor(features, folds >= 0)
@@ -187,7 +187,7 @@ class Config(regression.Config):
             own, count = fold[rows].astype(np.int32), len(rows)
             if _one_fold(own):  # hold out stretches instead
                 own = (np.arange(count) * nodes.INNER_FOLDS // count).astype(np.int32)
-            size = min(bucket(count, max(128, 2**16 // space.shape[1])), len(space))
+            size = min(bucket(count, max(128, 2**18 // space.shape[1])), len(space))
             arguments = (space, target, pad(rows, size, rows[0]), pad(own, size, -1))
             node, latent, centres, group, evidence = jax.device_get(
                 _grow(self.regressor, self.max_components, self.num_groups, *arguments)

@@ -122,10 +122,12 @@ def crf_iteration():
     few, many = timed(lambda: peer(1), 3), timed(lambda: peer(50), 3)
     each = (many.warm - few.warm) / (len(many.result) - 1)
     info = ours.result[1]
-    agreement = f"loss {info.value * labels.size:.1f} against {many.result[-1]['loss']:.1f}"
+    agreement = (
+        f"loss {info.value * labels.size:.1f} against {many.result[-1]['loss']:.1f}; {ours.cold:.1f} s to compile"
+    )
     yield faster(
         "One CRF iteration, 6,000 frames, 25 features",
-        Timed(ours.cold, ours.warm / int(info.steps)),
+        Timed(*[ours.warm / int(info.steps)] * 2),
         "python-crfsuite",
         each,
         agreement,
@@ -143,7 +145,7 @@ def chain_scans():
         "Marginals of 60,000 frames, associative scan",
         parallel,
         "lax.scan",
-        scan.warm,
+        scan,
         f"within {abs(parallel.result - scan.result).max():.0e}",
     )
 
@@ -171,7 +173,7 @@ def sweep():
     agreement = f"F1 {ours.result:.3f} against {min(scores):.3f} to {max(scores):.3f}"
     work = "Cross-validating Lap-KCORF, 5 folds, 27 settings"
     yield faster(work, ours, "NumPy + SciPy, kernel given", 5 * (fold.warm + 27 / 4 * theirs.warm), agreement)
-    yield within(work, ours, "one setting", single.warm, f"F1 {ours.result:.3f} against {single.result:.3f}")
+    yield faster(work, ours, "one setting", single, f"F1 {ours.result:.3f} against {single.result:.3f}")
 
 
 def scaling():
@@ -182,10 +184,10 @@ def scaling():
         )
 
     usual, large = (timed(functools.partial(run, histograms(60, frames)), 1) for frames in (100, 1000))
-    yield within(
+    yield faster(
         "Training and prediction, 60,000 frames",
         large,
         "6,000 frames",
-        usual.warm,
+        usual,
         f"r {large.result:.3f} against {usual.result:.3f}",
     )

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 
 import jaxau
-from bench.timing import at_best_spread, at_best_threads, faster, process, show, side_by_side, timed
+from bench.timing import Timed, at_best_spread, at_best_threads, faster, process, side_by_side, timed
 from jaxau.core import cluster
 from jaxau.core import pls as core_pls
 from jaxau.evaluation.metrics import pcc
@@ -133,16 +133,7 @@ def paper_experiment():
         for c in (jaxau.hpls.Config.paper(), jaxau.rbf_pls.Config.paper())
     )
     work = "The paper's hPLS experiment: 2,902 samples, 25 AUs, 10 folds"
-    ratio = f"{kernel.cold / tree.cold:.1f}x as fast"
-    yield (
-        work,
-        show(tree.cold),
-        "",
-        "RBF PLS, cold",
-        show(kernel.cold),
-        ratio,
-        f"PCC {tree.result:.3f} against {kernel.result:.3f}",
-    )
+    yield faster(work, tree, "our RBF PLS", kernel, f"PCC {tree.result:.3f} against {kernel.result:.3f}")
 
 
 def train_large():
@@ -165,4 +156,5 @@ def large_training():
     code = f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})\n"
     code += "from bench.regression import train_large; train_large()"
     _, peak, seconds = process(sys.executable, "-c", code)
-    yield "Training hPLS, 100,000 x 7,200", show(float(seconds)), "", "", "", "", f"peak {peak:,.0f} MB with the data"
+    ours = Timed(float(seconds), float(seconds))
+    yield faster("Training hPLS, 100,000 x 7,200", ours, "", None, f"{peak:,.0f} MB, of which the data are 2,880")

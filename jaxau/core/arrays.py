@@ -48,7 +48,7 @@ def _quick_options(level: int | None, loops: bool) -> dict[str, Any]:
     return accepted
 
 
-def compiled(function: Callable[P, T], *, once: bool = False, hot: bool = False, **settings: Any) -> Callable[..., T]:
+def compiled(function: Callable[P, T], *, once: bool = False, hot: bool = False, **settings: Any) -> Any:
     """`jax.jit` in full precision, set to compile quickly.
 
     `once` marks work with no long loop. On small arrays it runs unoptimised, since compiling would take longer.
@@ -61,13 +61,15 @@ def compiled(function: Callable[P, T], *, once: bool = False, hot: bool = False,
     def outer(level: int | None) -> Callable[..., T]:
         return jax.jit(function, compiler_options=_quick_options(level, not (once or hot)), **settings)
 
+    def suiting(*args: Any) -> Any:
+        small = once and max(map(np.size, jax.tree.leaves(args))) < _SMALL
+        return outer(None if hot else 0 if small else 1)
+
     @functools.wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
-        if traced(args, kwargs):  # only the outermost jit takes options
-            return inner(*args, **kwargs)
-        small = once and max(map(np.size, jax.tree.leaves(args))) < _SMALL
-        return outer(None if hot else 0 if small else 1)(*args, **kwargs)
+        return (inner if traced(args, kwargs) else suiting(*args))(*args, **kwargs)  # only the outermost takes options
 
+    wrapped.trace = lambda *args: suiting(*args).trace(*args)  # type: ignore[attr-defined]
     return wrapped
 
 

@@ -94,9 +94,9 @@ def aligned(x: np.ndarray, size: int, rows: np.ndarray | None = None) -> Any:
     return out
 
 
-def padded(x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[Array, Array, Array]:
-    """Float32 rows padded to a bucket, with padding in fold -1."""
-    size = bucket(len(x), steps=4)
+def padded(x: np.ndarray, y: np.ndarray, fold: np.ndarray, room: int = 0) -> tuple[Array, Array, Array]:
+    """Float32 rows padded to a bucket that has `room`, with padding in fold -1."""
+    size = bucket(max(len(x), room), steps=4)
     return jax.device_put(
         (aligned(x, size), pad(np.asarray(y, np.float32), size), pad(fold.astype(np.int32), size, -1))
     )

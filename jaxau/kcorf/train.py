@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -176,12 +177,23 @@ def remarks(model: Model, info: Info) -> list[str]:
     return found
 
 
+def _compile_ahead(problem: Problem, settings: Penalties, done: _Attempts, number: Any, narrow: bool) -> None:
+    """Compile the solver from its arguments' shapes alone, while the steps before it compile and run."""
+    solving = _solve.trace(problem, settings, done, number, narrow)
+    solving.lower().compile()
+    _record.trace(problem.model, problem.chain, problem.labels, done, number, solving.out_info).lower().compile()
+
+
 def solve(key: Array, config: Config, batch: Batch, train: Any, validation: Any, progress: bool) -> tuple[Model, Info]:
     """`fit` without its warnings."""
     train = None if train is None else batch.per_frame(train, "train")
     validation = batch.per_frame(np.zeros(len(batch.lengths), bool) if validation is None else validation, "validation")
     check(config, batch, train)
-    problem, settings, done = _begin(key, config, batch.frames, batch.target, train, validation, batch.narrow)
+    arguments = key, config, batch.frames, batch.target, train, validation, batch.narrow
+    with ThreadPoolExecutor(1) as pool:
+        if not traced(arguments):
+            pool.submit(_compile_ahead, *_begin.trace(*arguments).out_info, np.int32(0), batch.narrow)
+        problem, settings, done = _begin(*arguments)
 
     def step(done: _Attempts, number: Any) -> tuple[_Attempts, None]:
         solved = _solve(problem, settings, done, number, batch.narrow)
