@@ -10,6 +10,7 @@ from sklearn import metrics as sk
 import jaxau
 from jaxau import Dataset, InputError, events
 from jaxau.evaluation import assign_folds, metrics
+from jaxau.evaluation.result import _interval
 
 NAN = np.nan
 
@@ -123,3 +124,12 @@ def test_event_times_speeds_and_summary():
 def test_intensity_never_contradicts_the_phase():
     found = events.reconcile(np.array([0, 1, 1, 2, 3, NAN]), np.array([2, 0, 4, 3, 1, NAN]), None)
     np.testing.assert_array_equal(found, [0, 0.5, 3, 3, 1, NAN])
+
+
+def test_intervals_from_four_people_hold_the_true_score_nine_times_in_ten():
+    rng, held = np.random.default_rng(0), []
+    for errors in rng.normal(1, 0.2, (300, 4)):
+        resampled = rng.multinomial(4, [0.25] * 4, 500) @ errors / 4
+        _, low, high = _interval(np.append(errors.mean(), resampled), 4, 0, np.inf)
+        held.append(low < 1 < high)
+    assert 0.9 < np.mean(held) < 0.98

@@ -97,6 +97,7 @@ def test_muscles_are_the_same_under_jit(meshes):
 
 def test_weights_from_a_folder_are_checked_and_offline_says_what_to_do(tmp_path, monkeypatch):
     contents = weights.load()
+    monkeypatch.delenv("JAXAU_WEIGHTS", raising=False)
     monkeypatch.setenv("JAXAU_CACHE_DIR", str(tmp_path / "empty"))
     monkeypatch.setattr(
         subprocess, "run", lambda command, **_: subprocess.CompletedProcess(command, 1, "", "no network")

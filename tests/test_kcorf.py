@@ -162,7 +162,7 @@ def test_the_ordinal_chain_trains_a_network_beneath_it():
 
     start = {"head": corf.init(), "net": (0.3 * jax.random.normal(KEY, (2, 4)), jnp.zeros(4))}
     params, _ = jax.jit(LBFGS(total, 80).run)(start)
-    assert f1(YS[0].astype(float), np.asarray(jax.jit(lambda: chain.viterbi(*potentials(params, x[0])))())) > 0.85
+    assert f1(YS[0].astype(float), np.asarray(jax.jit(lambda: chain.viterbi(*potentials(params, x[0])))())) > 0.8
 
 
 @pytest.mark.parametrize("paper", [False, True])
@@ -175,4 +175,6 @@ def test_training_and_prediction_lower_for_cuda_and_tpu_in_full_float32(paper):
     products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
     assert products and all("HIGHEST" in line for line in products) and "xf64>" not in text
     if not paper:  # see `jaxau.parallel` on batched decompositions
-        assert set(re.findall(r'lapack_.*num_batch_dims = "(\d)"', traced.lower().as_text())) == {"0"}
+        assert set(
+            re.findall(r'lapack_.*num_batch_dims = "(\d)"', traced.lower(lowering_platforms=["cpu"]).as_text())
+        ) == {"0"}

@@ -138,3 +138,11 @@ def test_tables_are_written_as_pandas_writes_them(rows):
     table[["x", "narrow"]] += 0.0  # -0.0 may be written as 0.0
     table = table.assign(kind=table.text.astype("category"))
     assert csv_bytes(table).decode() == table.to_csv(index=False, lineterminator="\n")
+
+
+def test_points_beside_decimal_commas_may_group_thousands(tmp_path):
+    (tmp_path / "t.csv").write_text("time_ms;seconds;AU12\n967;0.967;0,5\n1.033;1.033;1,25\n")
+    sheet = read_sheet(tmp_path / "t.csv")
+    assert sheet.numbers("seconds").tolist() == [0.967, 1.033]
+    with pytest.raises(InputError, match=r"line 3, column time_ms.*decimal or thousands"):
+        sheet.numbers("time_ms")

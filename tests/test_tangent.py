@@ -8,6 +8,7 @@ import pytest
 from helpers import histogram_data
 
 from jaxau.core import field, subspace
+from jaxau.core.arrays import precise
 from jaxau.kcorf import tangent as tensor
 
 
@@ -23,6 +24,7 @@ def chi_problem(spec, size=300):
     basis, shrink = subspace.whiten(dense.mean(0).T, labels >= 0)
     start = field.initial(spec, dense.mean(0).T @ basis, labels, len(dense))
 
+    @precise  # a GPU would round the oracle's products
     def exact(params):
         return jnp.einsum("r,hm,rmn->hn", jax.nn.softmax(params.regions), params.weights @ basis.T, dense)
 

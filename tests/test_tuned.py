@@ -75,7 +75,7 @@ def test_labels_that_the_built_in_model_fits_best_leave_it_as_it_is():
 def test_a_head_shake_has_no_level_and_goes_to_the_chain():
     def shaking(seed):
         r = person(seed, 0, 720, "shake")
-        phase = np.repeat(np.random.default_rng(seed).permutation([4] * 12 + [0] * 28), 18)
+        phase = np.repeat(np.random.default_rng(seed).permutation([4, 4, 4, 0, 0, 0, 0, 0]), 90)
         r.features[:, COLUMNS.index("yaw")] += (phase > 0) * 8 * np.sin(np.arange(720))
         return r.replace(labels={"shake_phase": phase.astype(float)})
 

@@ -22,9 +22,10 @@ MOVING = [np.roll(FACE, 3 * i, axis=1) for i in range(60)]
 
 
 def encode(path, images, codec="libx264", stamps=None, aspect=None, audio_seconds=0, **options):
+    quality = {"crf": "14"} if codec.startswith("libx") else {}
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(codec, 25, options={"g": "12", "crf": "14"}, bit_rate=2_000_000)
-        stream.height, stream.width = images[0].shape[:2]
+        stream = container.add_stream(codec, 25, options={"g": "12"} | quality, bit_rate=2_000_000)
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         if aspect:
             stream.codec_context.sample_aspect_ratio = aspect
         sound = container.add_stream("mp2", 32000, layout="mono") if audio_seconds else None
@@ -262,3 +263,17 @@ def test_frames_before_a_trial_are_not_decoded(tmp_path, monkeypatch):
     monkeypatch.setattr(video, "_view", lambda frame, *more: seen.append(frame.time) or view(frame, *more))
     assert next(read_pictures(encode(tmp_path / "a.mp4", MOVING), start=2)).number == 50
     assert 1.5 < seen[0] <= 2
+
+
+def test_a_tag_that_is_not_utf8_does_not_stop_the_pictures(tmp_path):
+    write_video(path := tmp_path / "a.mp4", [(0, np.zeros((32, 32, 3), np.uint8))])
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert b"\xe9oHandler" in path.read_bytes() and len(list(read_pictures(path))) == 1
+
+
+@pytest.mark.parametrize("rotate", [0, 90])
+def test_a_window_that_is_shrunk_before_it_is_converted_matches_one_shrunk_after(rotate, tmp_path):
+    write_video(tmp_path / "a.mp4", [(0, portrait(400))])
+    (picture,) = read_pictures(tmp_path / "a.mp4", rotate)
+    after = np.asarray(Image.fromarray(picture.pixels("rgb24")[40:340, 22:382]).reduce(3))
+    assert error(picture.window(22, 40, 382, 340, 3), after) < 3

@@ -67,7 +67,7 @@ def _total(parts: Array) -> Array:
 
 
 def _prefixes(combine: Callable[[Array, Array], Array], items: Array) -> Array:
-    """An associative scan that doubles its reach in a loop. `lax.associative_scan` unrolls, and compiles for minutes."""
+    """An associative scan that doubles its reach in a loop. JAX's own unrolls, and takes twice as long to compile."""
     place = jnp.arange(len(items)).reshape(-1, *[1] * (items.ndim - 1))
 
     def double(done: Array, reach: Array) -> tuple[Array, None]:

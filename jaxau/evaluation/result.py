@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from jaxau.data import LABELS, Recording, Task, sorted_aus
 from jaxau.evaluation import metrics
@@ -132,11 +133,14 @@ class Result:
         table = pd.DataFrame(rows)
         return table.astype({column: int for column in table if column.startswith("frames")})
 
+    def _people(self, method: str, au: str) -> int:
+        return len({o.recording.subject for o in self.outcomes if o.method == method and au in (o.au, MEAN, WEIGHTED)})
+
     @property
     def intervals(self) -> pd.DataFrame:
-        """Each score with its 95% percentile interval from a bootstrap over subjects."""
+        """Each score with its 95% interval from a bootstrap over subjects."""
         rows = [
-            (*key, name, *_interval(v))
+            (*key, name, *_interval(v, self._people(*key), *_bounds(name)))
             for key, s in self._samples.items()
             for name, v in s.items()
             if "frames" not in name
@@ -147,7 +151,14 @@ class Result:
     def differences(self) -> pd.DataFrame:
         """For each pair of methods, the first's mean score less the second's, with a paired 95% interval."""
         rows = [
-            (a, b, name, *_interval(self._samples[a, MEAN][name] - self._samples[b, MEAN][name]))
+            (
+                a,
+                b,
+                name,
+                *_interval(
+                    self._samples[a, MEAN][name] - self._samples[b, MEAN][name], self._people(a, MEAN), -np.inf, np.inf
+                ),
+            )
             for a, b in itertools.combinations(self.configs, 2)
             for name in HEADLINES[self.task]
         ]
@@ -184,7 +195,16 @@ def _average(each: list[dict[str, np.ndarray]], name: str, weighted: bool) -> np
     return np.nansum(values * weight, 0) / np.where(weight.sum(0) > 0, weight.sum(0), np.nan)
 
 
-def _interval(values: np.ndarray) -> tuple[float, float, float]:
-    finite = values[1:][np.isfinite(values[1:])]
-    low, high = np.quantile(finite, [0.025, 0.975]) if len(finite) else (np.nan, np.nan)
-    return values[0], low, high
+def _interval(values: np.ndarray, people: int, least: float, most: float) -> tuple[float, float, float]:
+    """A score and the 95% range of its resamples, widened as Student's t is: from few people they vary too little."""
+    value, finite = values[0], values[1:][np.isfinite(values[1:])]
+    if people < 2 or not len(finite):
+        return value, np.nan, np.nan
+    wider = np.sqrt(people / (people - 1)) * special.stdtrit(people - 1, 0.975) / special.ndtri(0.975)
+    return value, *np.clip(value + wider * (np.quantile(finite, [0.025, 0.975]) - value), least, most)
+
+
+def _bounds(score: str) -> tuple[float, float]:
+    if score.startswith(("pcc", "icc", "kappa")):
+        return -1, 1
+    return 0, np.inf if score.startswith(("mae", "brier")) or score.endswith("_ms") else 1

@@ -41,16 +41,21 @@ def around(points: np.ndarray) -> Square:
     return Square((low + high) / 2 * level, 1.5 * max((high - low).real, (high - low).imag) * level)
 
 
+def _span(middle: float, reach: float, limit: int, unit: int) -> tuple[int, int]:
+    """A range around `middle` within `limit`, from an even start, in one of few lengths that `unit` divides."""
+    length = min(int(reach // (4 * unit) + 1) * 8 * unit, limit // unit * unit) or limit
+    start = int(min(max(middle - length / 2, 0), limit - length)) // 2 * 2
+    return start, start + length
+
+
 def crop(picture: Picture, square: Square, size: int) -> np.ndarray:
     """The square as RGB bytes (size, size, 3), black beyond the picture. A large square is averaged down."""
-    reach = (abs(square.side.real) + abs(square.side.imag)) / 2 + 2
-    x, y, (height, width) = square.centre.real, square.centre.imag, picture.shape
-    left, top = min(max(int(x - reach), 0), width - 1), min(max(int(y - reach), 0), height - 1)
-    right, bottom = min(max(int(x + reach), left + 1), width), min(max(int(y + reach), top + 1), height)
-    factor = max(round(abs(square.side) / size), 1)
+    reach = (abs(square.side.real) + abs(square.side.imag)) / 2 + 4
+    factor = max(min(round(abs(square.side) / size), min(picture.shape) // 2), 1)
+    left, right = _span(square.centre.real, reach, picture.shape[1], 2 * factor)
+    top, bottom = _span(square.centre.imag, reach, picture.shape[0], 2 * factor)
     across = square.side / size / factor
     corner = (square.centre - complex(left, top)) / factor - across * (1 + 1j) * size / 2
     matrix = (across.real, -across.imag, corner.real, across.imag, across.real, corner.imag)
-    window = Image.fromarray(picture.window(left, top, right, bottom))
-    window = window.reduce(factor) if factor > 1 else window
+    window = Image.fromarray(picture.window(left, top, right, bottom, factor))
     return np.asarray(window.transform((size, size), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR))

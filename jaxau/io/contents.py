@@ -4,6 +4,8 @@ import csv
 import datetime
 import gzip
 import io
+import locale
+import sys
 import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
@@ -16,7 +18,8 @@ from jaxau.io.files import MOST_TABLE_BYTES, check_size
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # One accented name is too little to tell more code pages apart: with others allowed, Søren comes out wrong.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_CODE_PAGE = locale.getencoding() if sys.platform == "win32" else "cp1252"  # the one that Excel saves in here
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", _CODE_PAGE)
 
 
 class Page(NamedTuple):

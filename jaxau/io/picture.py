@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
@@ -25,7 +26,7 @@ class Picture:
     pixels: Callable[[str], np.ndarray]
     luma: Callable[[], np.ndarray] | None = None  # grey as the decoder gives it, where that is from 16 to 235
     size: tuple[int, int] | None = None  # `shape`, where it is known without converting
-    part: Callable[[Box], np.ndarray] | None = None  # `window`, where that need not convert the whole
+    part: Callable[[Box, int], np.ndarray] | None = None  # `window`, where that need not convert the whole
     stretch: tuple[float, float] = (1.0, 1.0)  # from x and y in the file's own pixels, upright, to these
     number: int = 0  # in the whole recording, from 0
 
@@ -41,11 +42,15 @@ class Picture:
         """
         return (self.pixels("gray"), None) if self.luma is None else (self.luma(), _LUMA_LEVELS)
 
-    def window(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
-        """The RGB pixels of a box that lies inside the picture."""
-        if self.part is None or left >= right or top >= bottom:
-            return self.pixels("rgb24")[top:bottom, left:right]
-        return self.part((left, top, right, bottom))
+    def window(self, left: int, top: int, right: int, bottom: int, factor: int = 1) -> np.ndarray:
+        """The RGB pixels of a box that lies inside the picture, averaged down by `factor`.
+
+        To be averaged down, it must start at even places, and have sides that twice the factor divides.
+        """
+        if self.part is not None and left < right and top < bottom:
+            return self.part((left, top, right, bottom), factor)
+        pixels = self.pixels("rgb24")[top:bottom, left:right]
+        return pixels if factor == 1 else np.asarray(Image.fromarray(pixels).reduce(factor))
 
 
 class View(NamedTuple):
@@ -87,15 +92,19 @@ def _span(start: int, stop: int, size: int) -> tuple[int, int]:
     return min(max(start - 6, 0) // 2 * 2, size - length), length
 
 
-def _cut_out(frame: Any, box: Box, tags: tuple[int, int]) -> np.ndarray:
+def _cut_out(frame: Any, box: Box, tags: tuple[int, int], factor: int) -> np.ndarray:
     """A box of a planar frame with even sides, converted as a small frame of its own."""
     left, top, right, bottom = box
     (x, width), (y, height) = _span(left, right, frame.width), _span(top, bottom, frame.height)
+    if factor > 1:
+        x, y, width, height = left, top, right - left, bottom - top
     small, depth = type(frame)(width, height, frame.format.name), 1 + frame.format.name.endswith("le")
     small.colorspace, small.color_range = tags
     for source, target in zip(frame.planes, small.planes):
         row, column, length = y * target.height // height, x * target.width // width * depth, target.width * depth
         _bytes(target)[:, :length] = _bytes(source)[row : row + target.height, column : column + length]
+    if factor > 1:  # shrinking before converting is several times quicker
+        return _convert(small, "rgb24", width=width // factor, height=height // factor, interpolation="AREA", threads=1)
     return _convert(small, "rgb24", threads=1)[top - y : bottom - y, left - x : right - x]
 
 
@@ -122,8 +131,8 @@ def of_frame(frame: Any, time: float, view: View, pixel_aspect: float) -> Pictur
         codes.flags.writeable = False  # the decoder may still predict from it
         return codes
 
-    def part(box: Box) -> np.ndarray:
-        return view.upright(_cut_out(frame, view.stored(box), tags))
+    def part(box: Box, factor: int) -> np.ndarray:
+        return view.upright(_cut_out(frame, view.stored(box), tags, factor))
 
     limited = layout == "yuv420p" and tags[0] in _BT601 and tags[1] != _FULL_RANGE
     across, down = width / frame.width, height / frame.height

@@ -25,6 +25,7 @@ _NOTES = re.compile(r"notes?|read_?me|info|about|legend|comments?|instructions|c
 _UNIT = re.compile(r"[(\[].{1,12}[)\]]|-|%|m?s|sec(onds)?|px|pixels|deg(rees)?|hz|", re.IGNORECASE)
 # Grouping that cannot be a decimal mark: by spaces or apostrophes, or before another mark.
 _GROUPED = r"[-+]?\d{1,3}(?:(?:[ ']\d{3})+(?:[.,]\d+)?|(?:,\d{3})+\.\d+|(?:\.\d{3})+,\d+)"
+_AMBIGUOUS = "could be a decimal or thousands. Write numbers without grouping."
 _GROUP_MARK = r"[ ']|[.,](?=.*[.,])"
 
 
@@ -87,7 +88,7 @@ class Sheet:
     def parse(self, column: str) -> tuple[np.ndarray, np.ndarray]:
         """Numbers, NaN where a cell is empty or is text, and which cells are text."""
         if self.cells[column].dtype.kind in "fiub":
-            return self.cells[column].to_numpy(float), np.zeros(len(self), bool)
+            return self._ungrouped(column, self.cells[column].to_numpy(float)), np.zeros(len(self), bool)
         cells = pd.Series(self.text(column), dtype=str).str.replace("\N{MINUS SIGN}", "-").str.lstrip("'")
         cells = cells.str.normalize("NFKC").str.lower().replace({"true": "1", "false": "0"})
         long = cells.str.fullmatch(_GROUPED).to_numpy(bool)
@@ -96,10 +97,21 @@ class Sheet:
         if comma.any():
             grouped = cells[comma].str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}").all()
             if grouped and (self.delimiter != ";" or cells.str.contains(".", regex=False).any()):
-                self.check(comma, column, "could be a decimal or thousands. Write numbers without grouping.")
+                self.check(comma, column, _AMBIGUOUS)
             cells = cells.mask(comma, cells.str.replace(",", "."))
         values = pd.to_numeric(cells, errors="coerce").to_numpy(float)
+        values = values if comma.any() else self._ungrouped(column, values)
         return values, np.isnan(values) & ~cells.isin(MISSING).to_numpy()
+
+    def _ungrouped(self, column: str, values: np.ndarray) -> np.ndarray:
+        """The values, unless they are like 1.033 in a table that has decimal commas, where that may be 1033."""
+        if not ((values > 0) & (values < 1)).any() and np.fmax.reduce(values, initial=0) < 1000:
+            finite = values[np.isfinite(values)]
+            if (finite.round(3) == finite).all() and (finite.round(2) != finite).any():
+                words = self.cells.head(1000).select_dtypes(exclude="number").stack().astype(str)
+                commas = words.str.fullmatch(r"-?\d+,\d+").any()
+                self.check((values % 1 > 0) & commas, column, _AMBIGUOUS)
+        return values
 
     def numbers(self, column: str, words: dict[str, float] | None = None) -> np.ndarray:
         """Numbers, NaN where empty. `words` gives the value of other allowed cells, by `key`."""

@@ -215,13 +215,20 @@ def _pictures(path: Path, stream: Any, turns: int, reading: _Reading) -> Iterato
             yield dataclasses.replace(of_frame(frame, time, view, aspect), number=reading.frames - 1)
 
 
+def open_video(path: Path) -> Any:
+    """PyAV's container. It reads only local files: a playlist must not make the decoder open the network."""
+    import av
+
+    # Before version 19, which needs Python 3.12, PyAV refuses a file with a tag that is not UTF-8.
+    tags: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+    return av.open(f"file:{existing(path)}", options={"protocol_whitelist": "file"}, **tags)
+
+
 def _decoded(path: Path, turns: int, reading: _Reading) -> Iterator[Picture]:
     import av
 
     try:
-        # Only local files: a playlist must not make the decoder open the network.
-        options = {"protocol_whitelist": "file"}
-        with av.open(f"file:{existing(path)}", options=options, metadata_errors="replace") as container:
+        with open_video(path) as container:
             cover = av.stream.Disposition.attached_pic
             stream = next((s for s in container.streams.video if not s.disposition & cover), None)
             if stream is None or stream.codec_context is None:

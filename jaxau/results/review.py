@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 
 from jaxau.data import ACTIVE, LABELS
 from jaxau.features.pictures import landmarks_of, points_at
-from jaxau.io.video import is_video, write_video
+from jaxau.io.video import is_video, open_video, write_video
 from jaxau.results.analysis import Analysis
 from jaxau.results.timeline import PALETTE, font
 
@@ -67,7 +67,7 @@ def _add_sound(path: Path, silent: Path, original: Path, start: float, end: floa
     import av
 
     with (
-        av.open(str(original)) as old,
+        open_video(original) as old,
         av.open(str(silent)) as drawn,
         path.open("wb") as file,
         av.open(file, "w", "mp4") as new,

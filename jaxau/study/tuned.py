@@ -106,7 +106,8 @@ def _acting(trace: np.ndarray) -> np.ndarray:
 def _shown(recording: Recording, au: str, task: Task, trace: np.ndarray) -> Recording:
     """What the method's own model sees. A model of intensity has no context, so it is told of the nearest peak."""
     seen, levels = _seen(recording, au), recording.features[:, : len(faces.AUS)]
-    features = np.column_stack([trace, levels, recording.features[:, _POSE]])
+    pose = recording.features[:, _POSE]  # its speed shows a shake even where the chain works at a lower frame rate
+    features = np.column_stack([trace, levels, pose, np.abs(np.diff(pose, axis=0, prepend=pose[:1]))])
     if task == "intensity":
         rate = frame_rate(recording.time) or 1
         peak, smooth = ndimage.maximum_filter1d(trace, int(rate) | 1), ndimage.gaussian_filter1d(trace, 0.08 * rate)

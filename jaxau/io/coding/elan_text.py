@@ -13,7 +13,7 @@ from jaxau.io.coding.sheets import read_times
 from jaxau.io.intervals import Coding, Interval, Medium, Tier
 from jaxau.io.sheet import Sheet
 
-_TIME = re.compile(r"\d[\d:;.,]*")
+_TIME = re.compile(r"\d[\d:;.,]*(E\+\d+)?")
 _TIME_COLUMN = re.compile(r"(.+?) +- +(hh:mm:ss\S*|ss\.msec|msec|ms|(?:SMPTE|PAL|NTSC).*)", re.IGNORECASE)
 _MEDIUM = re.compile(r'"*#(.*) -- offset: (-?\d+)')
 _SOUND = (".wav", ".mp3", ".m4a", ".aif", ".aiff", ".flac")
@@ -90,7 +90,7 @@ def _format(cells: Iterable[str]) -> str:
     """A column's format: how many colons it has, or else whether it has decimals."""
     cells = [cell for cell in cells if _TIME.fullmatch(cell)]
     return ":" * max(len(re.findall("[:;]", cell)) for cell in cells) or "." * any(
-        map(re.compile("[.,]").search, cells)
+        map(re.compile(r"[.,]\d*$").search, cells)
     )
 
 
