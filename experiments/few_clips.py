@@ -3,12 +3,14 @@
 python experiments/few_clips.py DATA [--draws 10] [--manifest manifest.csv]
 
 The faces are photographs with synthetic motion. Clips are drawn from the first 40 people, and the last 20 test.
+The models then meet real video, with expressions and head turns that no clip had.
 """
 
 import datasets
 import jax
 import numpy as np
 import pandas as pd
+import real_faces
 
 import jaxau
 
@@ -31,6 +33,14 @@ def main():
         scores = pd.DataFrame([result.scores.set_index("au").f1 for result in results])
         rows |= {f"{clips} clips, mean of {draws}": scores.mean(), f"{clips} clips, worst": scores.min()}
     print(pd.DataFrame(rows).T.round(3))
+    spans = pd.read_csv(options.data / "real_clips" / "checks.csv").query("au in @built_in.index")
+    for clips in (0, 3, 10, len(data)):
+        models = jaxau.train(jax.random.key(0), config, data.select(data.subjects[:clips])) if clips else []
+        sources = [jaxau.io.Source(options.data / "real_clips" / f"{name}.mp4") for name in spans["clip"].unique()]
+        frames = {found.source.name: found.frames for found in jaxau.analyse(sources, models)}
+        plain = spans[spans.acting.isin(["yes", "no"])]
+        right = pd.Series([real_faces.holds(frames[span.clip], span) for span in plain.itertuples()], plain.index)
+        print(f"Real spans after {clips} clips:", right.groupby(plain.acting).agg(["sum", "size"]).to_dict("index"))
 
 
 if __name__ == "__main__":

@@ -19,9 +19,11 @@ import jaxau
 from jaxau.features.levels import COLUMNS
 
 
-def searches(weights, photos):
+def searches(model, photos):
     """For each way of comparing, how like the weights each person is."""
+    weights, aus = model.lines.sum(1), COLUMNS.index("AU46") + 1
     for photo, faces in photos.items():
+        yield f"{photo}, reach", -np.abs(faces[:, :aus].clip(0) // 1 + 1 - model.reach[:aus]).sum(1)
         for part, columns in (("levels", slice(COLUMNS.index("yaw"))), ("texture", slice(len(COLUMNS), None))):
             own = faces[:, columns]
             apart = stats.zscore(own + np.random.default_rng(0).normal(0, 1e-6, own.shape))
@@ -39,15 +41,15 @@ def main():
         faces = jaxau.features.extract(list(map(jaxau.io.Source, files)), data.recipe)
         photos[photo] = np.array([r.features.ravel() for r in faces], float)
     for task in ("phase", "intensity"):
-        found = {}
-        for own in np.arange(len(data)).reshape(-1, options.trainees):
+        found, rng = {}, np.random.default_rng(0)
+        for own in np.concatenate([rng.permutation(len(data)) for _ in range(3)]).reshape(-1, options.trainees):
             trainees = data.select(data.subjects[i] for i in own)
             with tempfile.TemporaryDirectory() as scratch:
                 jaxau.save(
                     Path(scratch, "model"), jaxau.train(jax.random.key(0), jaxau.method(task)[0], trainees, "AU12")
                 )
                 (model,) = jaxau.load(Path(scratch, "model"))
-            for name, likeness in searches(model.lines.sum(1), photos):
+            for name, likeness in searches(model, photos):
                 found.setdefault(name, []).append(stats.rankdata(likeness)[own] / 61)
         for name, ranks in found.items():
             print(f"{task}, {name}: {np.mean(ranks):.2f} +- {1.96 * stats.sem(ranks, None):.2f}", flush=True)

@@ -108,9 +108,9 @@ _row_factor = compiled(subspace.row_factor)
 _call = compiled(Tree.__call__, once=True)
 
 
-def _clear(gains: np.ndarray) -> bool:
-    """Whether the folds' mean gain is above its standard error."""
-    return bool(gains.mean() * math.sqrt(len(gains) - 1) > gains.std())
+def _clear(gains: np.ndarray, errors: float = 1) -> bool:
+    """Whether the folds' mean gain is above so many standard errors."""
+    return bool(gains.mean() * math.sqrt(len(gains) - 1) > errors * gains.std())
 
 
 def _one_fold(fold: np.ndarray) -> bool:
@@ -172,7 +172,7 @@ class Config(regression.Config):
             rows = nodes.aligned(x[held], bucket(len(y) // 2 if held.mean() < 0.5 else len(y)))
             root, whole = (np.asarray(_call(own, rows))[: held.sum()] - y[held] for own in (trial.root(), trial))
             gains.append(root @ root - whole @ whole)
-        if _clear(np.array(gains)):
+        if _clear(np.array(gains), 1.5):
             return tree, growth
         return tree.root(), Growth(growth.rows[:1], growth.components[:1], growth.latent[:1])
 

@@ -118,3 +118,10 @@ def test_landmarks_on_another_face_than_the_tracked_one_bring_the_papers_feature
     moved = source.replace(landmarks=marks._replace(points=marks.points + 40))
     recipes = [jaxau.features.extract([own], jaxau.method("phase")[1]).recipe for own in (source, moved)]
     assert recipes == [BuiltIn(), jaxau.features.LBP()]
+
+
+def test_where_the_face_does_what_no_clip_showed_the_built_in_level_decides(model):
+    new = person(9, gain=0)
+    assert (model.predict([new])[0].values > 0).any()
+    new.features[:, COLUMNS.index("AU18")] = 3
+    assert not model.predict([new])[0].values.any()

@@ -177,8 +177,9 @@ def remarks(model: Model, info: Info) -> list[str]:
     return found
 
 
-def _compile_ahead(problem: Problem, settings: Penalties, done: _Attempts, number: Any, narrow: bool) -> None:
+def _compile_ahead(begun: tuple[Problem, Penalties, _Attempts], narrow: bool) -> None:
     """Compile the solver from its arguments' shapes alone, while the steps before it compile and run."""
+    (problem, settings, done), number = begun, np.int32(0)
     solving = _solve.trace(problem, settings, done, number, narrow)
     solving.lower().compile()
     _record.trace(problem.model, problem.chain, problem.labels, done, number, solving.out_info).lower().compile()
@@ -192,7 +193,7 @@ def solve(key: Array, config: Config, batch: Batch, train: Any, validation: Any,
     arguments = key, config, batch.frames, batch.target, train, validation, batch.narrow
     with ThreadPoolExecutor(1) as pool:
         if not traced(arguments):
-            pool.submit(_compile_ahead, *_begin.trace(*arguments).out_info, np.int32(0), batch.narrow)
+            pool.submit(_compile_ahead, _begin.trace(*arguments).out_info, batch.narrow)
         problem, settings, done = _begin(*arguments)
 
     def step(done: _Attempts, number: Any) -> tuple[_Attempts, None]:

@@ -62,7 +62,7 @@ def describe(trace: Trace, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]
         return area[before] + (since - later) * levels[before] + later * levels[before + 1]
 
     level = ((integral(trace.time + 0.02) - integral(trace.time - 0.02)) / 0.04).astype(np.float32)
-    heights = level, *(_highest(trace, level, seconds) for seconds in (_NEAR, _FAR))
+    heights: tuple[np.ndarray, ...] = level, *(_highest(trace, level, seconds) for seconds in (_NEAR, _FAR))
     for frames in blocks:
         here, near, far = (part[frames] for part in heights)
         unit, columns = np.sqrt((near + 0.3) * (far + 0.3)), []

@@ -30,6 +30,7 @@ _LEAST_DRIFT = 12.0  # seconds; rest follows nothing quicker, nor anything under
 _MOST_ROWS = 20_000  # resting frames that the trace is learned on, and as many active ones
 _BLUR = 2.0  # in blocks of the texture, for one person
 _EVENTS = 3  # from this many, the corrected trace counts for more than the built-in level
+_TURN = 4.0  # degrees
 _LEAD = 0.08  # in F1
 _PEOPLE = 10  # from this many, the method's own intensities count for more than the trace
 
@@ -45,6 +46,7 @@ class TunedModel(base.Model):
         lines: From the features to the two parts of the trace, (D, 2).
         drift: Seconds over which rest may drift.
         scale: For phases the least trace that counts as an event, and else the intensity of a trace of 1.
+        reach: How far the other AUs and the pose went in the training recordings.
         rate: The training recordings' frames a second.
         second: The method's own model, if it is used.
         share: Its share of the answer; for phases, all or none.
@@ -54,6 +56,7 @@ class TunedModel(base.Model):
     lines: np.ndarray
     drift: float
     scale: float
+    reach: np.ndarray
     rate: float
     second: base.Model | None = None
     share: float = 0.0
@@ -79,16 +82,37 @@ class TunedModel(base.Model):
             found |= dict(zip(own, tuning.above_rest(lines, [_seen(r, self.au) for r in person], named, windows)))
         return [found[i] for i in range(len(recordings))]
 
+    def _trust(self, recording: Recording) -> np.ndarray:
+        """1 where the face does only what the training recordings showed, and 0 well beyond that, (T,)."""
+        beyond, size = (_excursions(recording, self.au) / self.reach).max(1), int(frame_rate(recording.time) or 0) | 1
+        return ndimage.uniform_filter1d(ndimage.minimum_filter1d(np.clip(3 - 2 * beyond, 0, 1), size), size)
+
     def finish(self, recordings: Sequence[Recording]) -> list[Prediction]:
-        traces = self.traces(recordings)
+        traces, trust = self.traces(recordings), [np.ones(len(r)) for r in recordings]
+        if self.au in faces.AUS:  # where the labels taught nothing, the built-in level takes over
+            unit, trust = self.scale if self.task == "phase" else 1 / self.scale, list(map(self._trust, recordings))
+            levels = (unit * r.features[:, COLUMNS.index(self.au)] for r in recordings)
+            traces = [own * trace + (1 - own) * level for own, trace, level in zip(trust, traces, levels)]
         if self.second is None:
             return _phases(recordings, self.au, traces, self.scale)
         found = self.second.predict([_shown(r, self.au, self.task, trace) for r, trace in zip(recordings, traces)])
         if self.task == "phase":
-            return found
+            return list(map(_event_by_event, found, _phases(recordings, self.au, traces, self.scale), trust))
         lines = ((self.scale * trace * _acting(trace)).clip(0, 5) for trace in traces)
-        values = (self.share * own.values + (1 - self.share) * line for own, line in zip(found, lines))
+        values = (line + self.share * share * (own.values - line) for own, line, share in zip(found, lines, trust))
         return [Prediction(intensity, intensity) for intensity in values]
+
+
+def _event_by_event(chain: Prediction, segmenter: Prediction, trust: np.ndarray) -> Prediction:
+    """The chain's phases, but the segmenter's through any event that is mostly not trusted."""
+    other = np.zeros(len(trust), bool)
+    for start, stop in event_spans(np.fmax(chain.values, segmenter.values)):
+        other[start:stop] = trust[start:stop].mean() < 0.5
+    probabilities = np.where(other[:, None], segmenter.probabilities, chain.probabilities)  # type: ignore[arg-type]
+    values = np.where(other, segmenter.values, chain.values)
+    return chain._replace(
+        values=np.where(values > 0, ACTIVE, values) if ACTIVE in values else values, probabilities=probabilities
+    )
 
 
 def _seen(recording: Recording, au: str) -> np.ndarray:
@@ -96,6 +120,14 @@ def _seen(recording: Recording, au: str) -> np.ndarray:
     au = {"AU45": "AU43", "AU46": "AU43"}.get(whole := behaviours.split_side(au)[0], whole)
     parts = [COLUMNS.index(f"{part}_seen") for part, aus in PARTS.items() if au in aus]
     return recording.evidence & (recording.features[:, parts] > 0).all(1)
+
+
+def _excursions(recording: Recording, au: str) -> np.ndarray:
+    """How far the other AUs act, in grades A, and the head turns from its usual pose, in units of `_TURN`."""
+    levels, pose = recording.features[:, : len(faces.AUS)], recording.features[:, _POSE]
+    usual = np.median(pose[recording.face], axis=0) if recording.face.any() else 0
+    found = np.hstack([levels.clip(0) * np.not_equal(faces.AUS, au), np.abs(pose - usual) / _TURN])
+    return found * recording.face[:, None]
 
 
 def _acting(trace: np.ndarray) -> np.ndarray:
@@ -186,7 +218,8 @@ def fit(task: Task, fit_second: Fit, warn: Warn, job: base.Job) -> tuple[TunedMo
     rate = max(frame_rate(r.time) or 1 for r in data)
     longest = max(stop - start for own in labels for start, stop in event_spans(own)) / rate
     drift, true, folds = max(_LEAST_DRIFT, 4 * longest), np.concatenate(labels), grid.split(fold, labels)
-    model = TunedModel(**base.described(job, task), lines=weights[-1], rate=rate, drift=drift, scale=peak)
+    reach = np.quantile(np.vstack([_excursions(r, au) for r in data]), 0.995, axis=0) // 1 + 1
+    model = TunedModel(**base.described(job, task), lines=weights[-1], reach=reach, rate=rate, drift=drift, scale=peak)
     held = []  # each frame as the lines that never saw its fold project it
     for r, own in zip(data, folds):
         lines = (r.features @ weights)[np.minimum(own, len(weights) - 1), np.arange(len(r))]
@@ -208,9 +241,10 @@ def fit(task: Task, fit_second: Fit, warn: Warn, job: base.Job) -> tuple[TunedMo
     model, path = _with_threshold(model, held, traces, true)
     validates = np.repeat([r.subject in validation for r in data], list(map(len, data))) if validation else fold == last
     true = np.where(validates, true, np.nan)
-    # The chain's steps before its solver have seen these labels, so it must lead clearly, and more so on few events.
+    # The chain's steps before its solver have seen these labels, so it must lead clearly: the more so on few events,
+    # and for an AU that the built-in model knows.
     lead = np.max(info.validation_f1) - _f1(true, path)
-    if lead > _LEAD * (1 + (au in faces.AUS)) * (0.25 + max(len(event_spans(true)), 1) ** -0.5):
+    if lead > _LEAD * (0.25 + (1 + 4 * (au in faces.AUS)) / max(len(event_spans(true)), 1) ** 0.5):
         held_out = {**model.held_out, "trained": float(np.max(info.validation_f1))}
         model = dataclasses.replace(model, second=second, share=1.0, held_out=held_out)
     for remark in remarks if model.second or model.held_out["trained"] < np.max(info.validation_f1) + _LEAD else ():
