@@ -22,9 +22,9 @@ STEPS = {
 
 
 def methods():
-    """Ours, then the peers on exactly what our chain sees: for pictures, the calibrated CHI score with context."""
-    found = {name: jaxau.method("phase", name) for name in jaxau.METHODS["phase"] if name != "svm-hmm"}
-    return found | {name: (config, jaxau.features.LBP()) for name, config in peers.peers(Config()).items()}
+    """Ours, then the peers on exactly what our chain sees: for pictures, the calibrated LBP score with context."""
+    found = {name: jaxau.method("phase", name)[0] for name in jaxau.METHODS["phase"] if name != "svm-hmm"}
+    return {name: (config, jaxau.features.LBP()) for name, config in (found | peers.peers(Config())).items()}
 
 
 def ablation():
@@ -34,7 +34,7 @@ def ablation():
     for name, changes in STEPS.items():
         config = config.replace(**changes)
         found[name] = (config, recipe)
-    return found | {"default: + refit, kernel norm, blurred whole face": jaxau.method("phase")}
+    return found | {"+ refit, kernel norm, blurred whole face": (Config(), jaxau.features.LBP())}
 
 
 def cell(rows, score, column="value"):

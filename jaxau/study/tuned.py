@@ -199,7 +199,8 @@ def _with_threshold(
     if model.au in faces.AUS:
         alone, column = np.zeros_like(model.lines), COLUMNS.index(model.au)
         alone[column, 0], levels = 1, [r.features[:, column] for r in held]
-        options["built-in"] = dataclasses.replace(model, lines=alone, scale=1.0), path(levels, 1.0)
+        unit = 1 / max(float(np.quantile(np.concatenate(levels)[true > 0], 0.75)), 1)  # so that the usual peak is 1
+        options["built-in"] = dataclasses.replace(model, lines=unit * alone, scale=unit), path(levels, 1.0)
         # A few events cannot show all that disturbs the trace, so the built-in level keeps a say.
         say = _EVENTS / (_EVENTS + len(event_spans(true)))
         model = dataclasses.replace(model, lines=(1 - say) * model.lines + say * least * alone)
