@@ -77,5 +77,5 @@ def test_a_users_own_code_stays_in_the_callers_thread():
 def test_the_pcr_node_batches_no_decomposition():
     x = np.zeros((256, 100), np.float32)
     traced = jax.jit(hpls.pcr_node, static_argnums=3).trace(x, x[:, 0], np.zeros(256, np.int32), 5)
-    text = traced.lower(lowering_platforms=["cpu"]).as_text()
+    text = traced.lower(lowering_platforms=("cpu",)).as_text()
     assert set(re.findall(r'lapack_.*num_batch_dims = "(\d)"', text)) == {"0"}

@@ -11,7 +11,7 @@ import jaxau
 from jaxau.features import BuiltIn
 from jaxau.features.levels import COLUMNS
 from jaxau.pretrained import tuning
-from jaxau.study import tuned
+from jaxau.study import tune
 
 TEXTURE = np.random.default_rng(0).normal(size=(2, 8, 1, 6)).repeat(15, 2).reshape(2, -1)
 
@@ -42,7 +42,7 @@ def test_three_clips_find_what_the_built_in_level_misses_and_say_so(model, tmp_p
     jaxau.save(tmp_path / "model", model)
     assert f1(new.labels["AU12_phase"], jaxau.load(tmp_path / "model")[0].predict([new])[0].values) > 0.8
     assert model.held_out["built-in"] < 0.5 < 0.8 < model.held_out["trained"]
-    assert "against the built-in model's" in tuned.comparison([model])[0]
+    assert "against the built-in model's" in tune.comparison([model])[0]
 
 
 def test_hidden_frames_are_left_empty_and_drifting_texture_is_no_event(model):
@@ -69,7 +69,7 @@ def test_labels_that_the_built_in_model_fits_best_leave_it_as_it_is():
     *coded, new = (as_built_in(person(seed, gain=0.3)) for seed in range(4))
     model = trained(coded)
     np.testing.assert_array_equal(model.predict([new])[0].values, new.labels["AU12_phase"])
-    assert "built-in model is kept" in tuned.comparison([model])[0]
+    assert "built-in model is kept" in tune.comparison([model])[0]
 
 
 def test_a_head_shake_has_no_level_and_goes_to_the_chain():

@@ -68,7 +68,7 @@ def chi_loss():
     tensor = kernels.region_intersections(x, x[::20], narrow=True).astype(jnp.float32)
     tensor -= tensor.mean(0)
     spec, frames, flat = (
-        field.Spec(parallel=jax.default_backend() != "cpu"),
+        field.Spec(),
         linked(labels),
         jnp.asarray(labels.ravel()),
     )

@@ -78,7 +78,7 @@ def train(
     import jax
 
     from jaxau.evaluation import coverage
-    from jaxau.study import tuned
+    from jaxau.study import tune
 
     config, recipe = jaxau.method(task_named(task), method, paper)
     if out.exists():
@@ -94,7 +94,7 @@ def train(
     names, reasons = coverage.chosen(data, config.task, au)
     print(coverage.describe(data, config.task, names, reasons), end="\n\n", flush=True)
     models = jaxau.train(jax.random.key(seed), config, data, names, progress=True)
-    if compared := tuned.comparison(models):
+    if compared := tune.comparison(models):
         print(
             *compared, "These labels also chose the settings; jaxau evaluate gives figures for new people.\n", sep="\n"
         )

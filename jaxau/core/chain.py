@@ -4,7 +4,7 @@ Every function takes `node`, the state scores (T, S); `edge`, the scores indexed
 [step, from, to] (T - 1, S, S), or one (S, S) matrix for all steps; and, where the chain is padded,
 either its `length` or a `mask` (T,) that is False on the padding.
 A score of -inf forbids a state or a step. `parallel=True` swaps `lax.scan` for an
-associative scan of depth log T, which suits accelerators.
+associative scan of depth log T, as is the default on an accelerator.
 
 Inside, time is the last axis and sums over states are unrolled: XLA vectorises that layout.
 """
@@ -19,7 +19,7 @@ import numpy as np
 from jax import Array, lax
 from jax.nn import logsumexp
 
-from jaxau.core.arrays import traced
+from jaxau.core.arrays import on_accelerator, traced
 from jaxau.errors import InputError
 
 __all__ = ["allowed_states", "decode", "log_likelihood", "log_partition", "marginals", "viterbi"]
@@ -40,6 +40,10 @@ class _Scores(NamedTuple):
         """Score of entering each frame, (S, S, T), in the `allowed` states (S, T)."""
         node = self.node if allowed is None else jnp.where(allowed, self.node, -jnp.inf)
         return self.edge + lax.optimization_barrier(node)[None]  # or XLA works `node` out again for each state left
+
+
+def _is_parallel(parallel: bool | None) -> bool:
+    return on_accelerator() if parallel is None else parallel
 
 
 def _real(frames: int, mask: Array | None, length: Array | int | None) -> Array | None:
@@ -76,7 +80,7 @@ def _prefixes(combine: Callable[[Array, Array], Array], items: Array) -> Array:
     return lax.scan(double, items, 2 ** jnp.arange((len(items) - 1).bit_length()))[0]
 
 
-def _messages(steps: Array, reduce: Callable[..., Array], parallel: bool) -> Array:
+def _messages(steps: Array, reduce: Callable[..., Array], parallel: bool | None) -> Array:
     """Log messages into each of the steps (T, S, S) and past the last, normalised, (T + 1, S)."""
     start = jnp.zeros((1, steps.shape[1]), steps.dtype)
 
@@ -84,14 +88,14 @@ def _messages(steps: Array, reduce: Callable[..., Array], parallel: bool) -> Arr
         result = reduce(left[..., None] + right[..., None, :, :], axis=-2)
         return result - result.max((-2, -1), keepdims=True)
 
-    if parallel:
+    if _is_parallel(parallel):
         rest = reduce(_prefixes(product, steps), axis=1)
     else:
         rest = lax.scan(lambda message, step: (product(message, step),) * 2, start, steps)[1][:, 0]
     return jnp.concatenate([start, rest])
 
 
-def _log_pass(steps: Array, parallel: bool = False) -> tuple[Array, Array]:
+def _log_pass(steps: Array, parallel: bool | None = False) -> tuple[Array, Array]:
     """Log partition and pair marginals (S, S, T), in log space: right for any scores."""
     in_time = steps.transpose(2, 0, 1)
     forward = jax.nn.log_softmax(_messages(in_time, logsumexp, parallel)[:-1]).T
@@ -132,9 +136,9 @@ def _scaled_pass(steps: Array) -> tuple[Array, Array]:
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _posterior(parallel: bool, scores: _Scores, allowed: Array | None) -> tuple[Array, Array]:
+def _posterior(parallel: bool | None, scores: _Scores, allowed: Array | None) -> tuple[Array, Array]:
     """Log partition and pair marginals, over the paths through `allowed` states."""
-    if parallel:
+    if _is_parallel(parallel):
         return _log_pass(scores.steps(allowed), True)
     # On a CPU a batched scan is slower than a loop of scans.
     return jax.custom_batching.sequential_vmap(lambda scores, allowed: _scaled_pass(scores.steps(allowed)))(
@@ -143,7 +147,7 @@ def _posterior(parallel: bool, scores: _Scores, allowed: Array | None) -> tuple[
 
 
 @_posterior.defjvp
-def _posterior_jvp(parallel: bool, primals: tuple, tangents: tuple) -> tuple:
+def _posterior_jvp(parallel: bool | None, primals: tuple, tangents: tuple) -> tuple:
     """Derivatives of marginals come from log space: those of the scaled pass overflow float32."""
 
     def in_log_space(scores: _Scores) -> tuple[Array, Array]:
@@ -153,7 +157,7 @@ def _posterior_jvp(parallel: bool, primals: tuple, tangents: tuple) -> tuple:
     return jax.jvp(in_log_space, primals[:1], tangents[:1])
 
 
-def _signed(parallel: bool, scores: _Scores, allowed: Array | None) -> tuple[Array, Array]:
+def _signed(parallel: bool | None, scores: _Scores, allowed: Array | None) -> tuple[Array, Array]:
     """The posterior of all paths; or with `allowed`, that of those paths less that of all."""
     if allowed is None:
         return _posterior(parallel, scores, None)
@@ -163,18 +167,23 @@ def _signed(parallel: bool, scores: _Scores, allowed: Array | None) -> tuple[Arr
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _log_weight(parallel: bool, scores: _Scores, allowed: Array | None) -> Array:
+def _log_weight(parallel: bool | None, scores: _Scores, allowed: Array | None) -> Array:
     return _signed(parallel, scores, allowed)[0]
 
 
 @_log_weight.defjvp
-def _log_weight_jvp(parallel: bool, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+def _log_weight_jvp(parallel: bool | None, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     value, pairs = _signed(parallel, *primals)
     return value, (_total(pairs) * tangents[0].node).sum() + (pairs * tangents[0].edge).sum()
 
 
 def log_partition(
-    node: Array, edge: Array, mask: Array | None = None, *, length: Array | int | None = None, parallel: bool = False
+    node: Array,
+    edge: Array,
+    mask: Array | None = None,
+    *,
+    length: Array | int | None = None,
+    parallel: bool | None = None,
 ) -> Array:
     """Log of the summed weight of all paths.
 
@@ -185,7 +194,12 @@ def log_partition(
 
 
 def marginals(
-    node: Array, edge: Array, mask: Array | None = None, *, length: Array | int | None = None, parallel: bool = False
+    node: Array,
+    edge: Array,
+    mask: Array | None = None,
+    *,
+    length: Array | int | None = None,
+    parallel: bool | None = None,
 ) -> Array:
     """Probability of each state at each frame, (T, S). Padding repeats the last real frame."""
     return _total(_posterior(parallel, _scores(node, edge, _real(len(node), mask, length)), None)[1]).T
@@ -205,7 +219,7 @@ def log_likelihood(
     mask: Array | None = None,
     *,
     length: Array | int | None = None,
-    parallel: bool = False,
+    parallel: bool | None = None,
     complete: bool = False,
 ) -> Array:
     """Log probability of all the paths that agree with `labels`.
@@ -228,20 +242,25 @@ def log_likelihood(
 
 
 def viterbi(
-    node: Array, edge: Array, mask: Array | None = None, *, length: Array | int | None = None, parallel: bool = False
+    node: Array,
+    edge: Array,
+    mask: Array | None = None,
+    *,
+    length: Array | int | None = None,
+    parallel: bool | None = None,
 ) -> Array:
     """The most probable path, (T,). Padding repeats the last real state."""
     steps = _scores(node, edge, _real(len(node), mask, length)).steps().transpose(2, 0, 1)
     best = _messages(steps, jnp.max, parallel)
     last = best[-1].argmax()
     pointers = (best[:-1, :, None] + steps).argmax(1)
-    if parallel:
+    if _is_parallel(parallel):
         composed = _prefixes(lambda later, earlier: jnp.take_along_axis(earlier, later, axis=1), pointers[::-1])
         return jnp.append(composed[-2::-1, last], last)
     return lax.scan(lambda state, back: (back[state], state), last, pointers, reverse=True)[1]
 
 
-def decode(gain: Array, allowed: Array, link: Array, *, parallel: bool = False) -> Array:
+def decode(gain: Array, allowed: Array, link: Array, *, parallel: bool | None = None) -> Array:
     """The legal path of greatest summed `gain`, such as weighted marginals.
 
     Args:

@@ -42,7 +42,7 @@ class Spec:
         edge: What weighs a step: "score" (signed change of f, Eq. 7), "features" (absolute change
             of each feature, Eq. 4) or "none".
         transition_bias: Add a constant for each pair of states.
-        parallel: Use the associative scan, as suits an accelerator.
+        parallel: Use the associative scan. None chooses it on accelerators.
         complete: Every sequence has one state for each frame, or no labels at all.
         framewise: Weight of a second likelihood in the loss, of each frame by itself. From few frames a chain
             alone learns just the boundaries of events, and then misses a whole event whose start is soft.
@@ -53,7 +53,7 @@ class Spec:
     state_term: bool = False
     edge: str = "score"
     transition_bias: bool = False
-    parallel: bool = False
+    parallel: bool | None = None
     complete: bool = False
     framewise: float = 0.0
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from jaxau.io.picture import Picture
+from jaxau.io.picture import SHRINK_FIRST, Picture
 
 
 class Square(NamedTuple):
@@ -41,19 +41,23 @@ def around(points: np.ndarray) -> Square:
     return Square((low + high) / 2 * level, 1.5 * max((high - low).real, (high - low).imag) * level)
 
 
-def _span(middle: float, reach: float, limit: int, unit: int) -> tuple[int, int]:
-    """A range around `middle` within `limit`, from an even start, in one of few lengths that `unit` divides."""
-    length = min(int(reach // (4 * unit) + 1) * 8 * unit, limit // unit * unit) or limit
-    start = int(min(max(middle - length / 2, 0), limit - length)) // 2 * 2
+def _span(middle: float, reach: float, limit: int, factor: int) -> tuple[int, int]:
+    """A range around `middle` within `limit`, such as `Picture.window` can average down by `factor`."""
+    start = min(max(int(middle - reach), 0), limit - 1)
+    stop = min(max(int(middle + reach), start + 1), limit)
+    if factor < SHRINK_FIRST:
+        return start, stop
+    length = min(((stop - start) // (16 * factor) + 1) * 16 * factor, limit - limit % (2 * factor))  # few lengths
+    start = min(start, limit - length) // 2 * 2
     return start, start + length
 
 
 def crop(picture: Picture, square: Square, size: int) -> np.ndarray:
     """The square as RGB bytes (size, size, 3), black beyond the picture. A large square is averaged down."""
-    reach = (abs(square.side.real) + abs(square.side.imag)) / 2 + 4
+    reach = (abs(square.side.real) + abs(square.side.imag)) / 2 + 2
     factor = max(min(round(abs(square.side) / size), min(picture.shape) // 2), 1)
-    left, right = _span(square.centre.real, reach, picture.shape[1], 2 * factor)
-    top, bottom = _span(square.centre.imag, reach, picture.shape[0], 2 * factor)
+    left, right = _span(square.centre.real, reach, picture.shape[1], factor)
+    top, bottom = _span(square.centre.imag, reach, picture.shape[0], factor)
     across = square.side / size / factor
     corner = (square.centre - complex(left, top)) / factor - across * (1 + 1j) * size / 2
     matrix = (across.real, -across.imag, corner.real, across.imag, across.real, corner.imag)

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Literal
 
+import jax
 import numpy as np
 
-from jaxau.core.arrays import pad
+from jaxau.core.arrays import on_accelerator, pad
 from jaxau.data import InputError
 from jaxau.face import detector, mesh
 from jaxau.face.mesh import Mesh
@@ -20,8 +21,7 @@ __all__ = ["Tracker", "find_face", "unlikeness"]
 
 Choice = int | Literal["all"] | None
 
-BATCH = 2  # crops that the mesh network reads at once; one size, so that it compiles once
-_AHEAD = 3 * BATCH  # frames that share a square. Their batches run side by side, as one does not fill two cores.
+_AHEAD = 6  # frames that share a square
 _SURVEY_EVERY = 64  # frames between looks for other faces
 _SEARCH_EVERY = 8  # frames between searches for a small face while there is none, and for newcomers among all
 _SAME, _SIMILAR = 0.13, 0.2  # the most `unlikeness` of one person: anywhere, and near where they were
@@ -30,31 +30,39 @@ _SLACK = 0.04  # faces that lie, on average, further than this from the middle o
 _SMALL = 0.2  # of the picture's longer side; the near detector may miss a face whose square is smaller
 
 
+def _batch() -> int:
+    """Crops that the mesh network reads at once. A CPU runs small batches side by side, as one leaves it idle."""
+    return _AHEAD if on_accelerator() else 2
+
+
 @functools.cache
 def _readers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_AHEAD // BATCH, "jaxau-mesh")
+    return ThreadPoolExecutor(_AHEAD if on_accelerator() else _AHEAD // _batch(), "jaxau-mesh")
+
+
+def _meshes(crops: np.ndarray, mirrored: np.ndarray) -> list[Mesh]:
+    found = jax.device_get(mesh.read(mesh.weights(), pad(crops, _batch()), pad(mirrored, _batch())))
+    return list(map(Mesh._make, zip(*found)))[: len(crops)]
 
 
 @functools.cache
 def _compiling() -> Future:
     """The mesh network's first call, which compiles it while a detector compiles too."""
-    blank = np.zeros((BATCH, mesh.SIZE, mesh.SIZE, 3), np.uint8)
-    return _readers().submit(mesh.read, mesh.weights(), blank, np.zeros(BATCH, bool))
-
-
-def _read_batch(pairs: Sequence[tuple[Picture, Square]]) -> list[Mesh]:
-    crops = np.array([crop(picture, square, mesh.SIZE) for picture, square in pairs])
-    odd = np.array([picture.number % 2 == 1 for picture, _ in pairs])
-    found = map(Mesh._make, zip(*map(np.asarray, mesh.read(mesh.weights(), pad(crops, BATCH), pad(odd, BATCH)))))
-    return [m._replace(points=s.in_pixels(m.points), rough=s.in_pixels(m.rough)) for (_, s), m in zip(pairs, found)]
+    return _readers().submit(_meshes, np.zeros((1, mesh.SIZE, mesh.SIZE, 3), np.uint8), np.zeros(1, bool))
 
 
 def _read(pictures: Sequence[Picture], squares: Sequence[Square]) -> list[Mesh]:
     """The mesh in each picture's square, with its points in the picture's pixels. Odd frames are read mirrored."""
     wait([_compiling()])
-    pairs = list(zip(pictures, squares))
-    batches = [pairs[first : first + BATCH] for first in range(0, len(pairs), BATCH)]
-    return [found for batch in _readers().map(_read_batch, batches) for found in batch]
+    crops = [_readers().submit(crop, picture, square, mesh.SIZE) for picture, square in zip(pictures, squares)]
+    odd = np.array([picture.number % 2 == 1 for picture in pictures])
+
+    def read(first: int) -> list[Mesh]:
+        rows = slice(first, first + _batch())
+        return _meshes(np.array([own.result() for own in crops[rows]]), odd[rows])
+
+    found = itertools.chain.from_iterable(_readers().map(read, range(0, len(crops), _batch())))
+    return [m._replace(points=s.in_pixels(m.points), rough=s.in_pixels(m.rough)) for s, m in zip(squares, found)]
 
 
 def _settle(pictures: Sequence[Picture], squares: Sequence[Square]) -> list[Mesh]:

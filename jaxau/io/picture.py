@@ -11,6 +11,9 @@ from PIL import Image
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
+SHRINK_FIRST = 3
+"""From this factor, a window is averaged down before its colours are converted, which is several times quicker."""
+
 _LUMA_LEVELS = [min(max(round((code - 16) * 255 / 219), 0), 255) for code in range(256)]
 _BT601 = (2, 5, 6)  # FFmpeg's matrices whose luma is grey as images have it; 2 is none given
 _FULL_RANGE = 2
@@ -45,11 +48,14 @@ class Picture:
     def window(self, left: int, top: int, right: int, bottom: int, factor: int = 1) -> np.ndarray:
         """The RGB pixels of a box that lies inside the picture, averaged down by `factor`.
 
-        To be averaged down, it must start at even places, and have sides that twice the factor divides.
+        From `SHRINK_FIRST` on, the box must start at even places, and have sides that twice the factor divides.
         """
-        if self.part is not None and left < right and top < bottom:
+        if self.part is None or left >= right or top >= bottom:
+            pixels = self.pixels("rgb24")[top:bottom, left:right]
+        elif factor >= SHRINK_FIRST:
             return self.part((left, top, right, bottom), factor)
-        pixels = self.pixels("rgb24")[top:bottom, left:right]
+        else:
+            pixels = self.part((left, top, right, bottom), 1)
         return pixels if factor == 1 else np.asarray(Image.fromarray(pixels).reduce(factor))
 
 
@@ -103,7 +109,7 @@ def _cut_out(frame: Any, box: Box, tags: tuple[int, int], factor: int) -> np.nda
     for source, target in zip(frame.planes, small.planes):
         row, column, length = y * target.height // height, x * target.width // width * depth, target.width * depth
         _bytes(target)[:, :length] = _bytes(source)[row : row + target.height, column : column + length]
-    if factor > 1:  # shrinking before converting is several times quicker
+    if factor > 1:
         return _convert(small, "rgb24", width=width // factor, height=height // factor, interpolation="AREA", threads=1)
     return _convert(small, "rgb24", threads=1)[top - y : bottom - y, left - x : right - x]
 

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxau.core.arrays import Settings, on_accelerator, static, traced
+from jaxau.core.arrays import Settings, static, traced
 from jaxau.core.field import Penalties, Spec
 from jaxau.core.ordinal import PHASE_LEVELS
 from jaxau.errors import InputError
@@ -106,10 +106,9 @@ class Config(Settings):
     def spec(self) -> Spec:
         """The terms of the field."""
         edge = "none" if not self.ordinal else "features" if self.kernel == "linear" else "score"
-        parallel = on_accelerator() if self.parallel is None else self.parallel
         plain = not self.ordinal
         terms = (self.ordinal, self.state_term or plain, edge, self.transition_bias or plain)
-        return Spec(self.levels, *terms, parallel, framewise=self.framewise)
+        return Spec(self.levels, *terms, self.parallel, framewise=self.framewise)
 
     def check(self, histograms: bool) -> None:
         """Refuse settings that make no sense, before anything is compiled."""

@@ -68,7 +68,7 @@ def describe(trace: Trace, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]
         unit, columns = np.sqrt((near + 0.3) * (far + 0.3)), []
         for side in (-_SCALES, _SCALES):
             sums = np.diff(integral(trace.time[frames] + side[:, None]), axis=0).astype(np.float32)
-            columns += [*np.arcsinh((sums / np.float32(np.diff(side))[:, None, None] - here) * (6 / unit))]
+            columns += [*np.arcsinh((sums / np.diff(side).astype(np.float32)[:, None, None] - here) * (6 / unit))]
         columns += [3 * here / (far + 0.3), 2 * here / (near + 0.3), np.arcsinh(2 * here), np.arcsinh(2 * near)]
         columns += [np.log(np.clip(trace.noise / unit, 0.005, 1)) / 2 + 1.5, 0 * here + 2 * trace.blinks]
         yield np.array(columns, np.float32)

@@ -17,7 +17,7 @@ from jaxau.data import ACTIVE, PHASES, Dataset, InputError
 from jaxau.features.recipes import BuiltIn
 from jaxau.kcorf import train as kcorf
 from jaxau.kcorf.config import Config as FieldConfig
-from jaxau.study import grid, tuned
+from jaxau.study import grid, tune
 from jaxau.study.base import Config, Job, Method, Model, described
 from jaxau.study.models import FieldModel, IntensityModel
 
@@ -39,7 +39,7 @@ def _warn(job: Job, remark: str) -> None:
 
 
 def _fit_field(
-    config: FieldConfig, shape: dict[str, int], progress: bool, job: Job, warn: tuned.Warn = _warn
+    config: FieldConfig, shape: dict[str, int], progress: bool, job: Job, warn: tune.Warn = _warn
 ) -> tuple[Model, kcorf.Info]:
     rate, batch, validation = grid.training_batch(job, config, shape)
     with about(job.au):
@@ -53,7 +53,7 @@ def _fit_field(
     return FieldModel(**described(job, config.task), rate=rate, weights=weights), info
 
 
-def _fit_regression(config: regression.Config, job: Job, warn: tuned.Warn = _warn) -> tuple[Model, regression.Info]:
+def _fit_regression(config: regression.Config, job: Job, warn: tune.Warn = _warn) -> tuple[Model, regression.Info]:
     targets = [r.target(job.au, "intensity") for r in job.data]
     target, evidence = np.concatenate(targets), np.concatenate([r.evidence for r in job.data])
     if (active := (target[evidence] > 0).sum()) < 10:
@@ -97,7 +97,7 @@ def fit_all(config: Config, jobs: Sequence[Job], progress: bool = False) -> Iter
     else:
         raise InputError(f"config is a {type(config).__name__}. Give a Config, such as jaxau.kcorf.Config().")
     if isinstance(jobs[0].data.recipe, BuiltIn):
-        fit_job = functools.partial(tuned.fit, config.task, fit_job, _warn)
+        fit_job = functools.partial(tune.fit, config.task, fit_job, _warn)
     return parallel.map_jobs(fit_job, jobs, memory) if parallelisable(config) else map(fit_job, jobs)
 
 
