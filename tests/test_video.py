@@ -275,5 +275,5 @@ def test_a_tag_that_is_not_utf8_does_not_stop_the_pictures(tmp_path):
 def test_a_window_that_is_shrunk_before_it_is_converted_matches_one_shrunk_after(rotate, tmp_path):
     write_video(tmp_path / "a.mp4", [(0, portrait(400))])
     (picture,) = read_pictures(tmp_path / "a.mp4", rotate)
-    after = np.asarray(Image.fromarray(picture.pixels("rgb24")[40:340, 22:382]).reduce(3))
-    assert error(picture.window(22, 40, 382, 340, 3), after) < 3
+    after = np.asarray(Image.fromarray(picture.pixels("rgb24")[40:344, 22:382]).reduce(4))
+    assert error(picture.window(22, 40, 382, 344, 4), after) < 3

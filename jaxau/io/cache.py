@@ -16,7 +16,7 @@ from jaxau.io.files import digest
 from jaxau.io.store import is_store, read_store, write_store
 
 Arrays = dict[str, np.ndarray]
-VERSION = 5  # raise it when the same recipe starts to give other numbers
+VERSION = 6  # raise it when the same recipe starts to give other numbers
 
 _SUFFIX = ".jaxau-cache"
 _PROGRAM = re.compile(r".+-[0-9a-f]{64}-(cache|atime)")  # as JAX names them

@@ -11,7 +11,7 @@ from PIL import Image
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
-SHRINK_FIRST = 3
+SHRINK_FIRST = 4
 """From this factor, a window is averaged down before its colours are converted, which is several times quicker."""
 
 _LUMA_LEVELS = [min(max(round((code - 16) * 255 / 219), 0), 255) for code in range(256)]
