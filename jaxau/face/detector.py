@@ -20,7 +20,7 @@ _SIZES = {NEAR: 128, FAR: 192}
 _ANCHORS = {NEAR: ((16, 2), (8, 6)), FAR: ((48, 1),)}  # cells across each grid, and anchors in a cell
 
 
-@functools.partial(compiled, once=True, static_argnums=0)
+@functools.partial(compiled, hot=True, static_argnums=0)
 def boxes(name: str, weights: Mapping[int, Array], images: Array) -> tuple[Array, Array]:
     """At each of A anchors, the log odds of a face (N, A), and its centre, size, right eye and left eye (N, A, 4, 2).
 
