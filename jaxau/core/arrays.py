@@ -13,7 +13,7 @@ from jax import Array
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_SMALL = 50_000  # values in the largest argument
+_SMALL, _LARGE = 50_000, 10_000_000  # values in the largest argument
 
 
 def precise(function: Callable[P, T]) -> Callable[P, T]:
@@ -52,7 +52,7 @@ def compiled(function: Callable[P, T], *, once: bool = False, hot: bool = False,
     """`jax.jit` in full precision, set to compile quickly.
 
     `once` marks work with no long loop. On small arrays it runs unoptimised, since compiling would take longer.
-    `hot` marks work that runs for every frame of a video, which a CPU optimises in full.
+    `hot` marks work that runs for every frame of a video, which a CPU optimises in full, as it does large work.
     """
     function = precise(function)
     inner = jax.jit(function, **settings)
@@ -62,8 +62,8 @@ def compiled(function: Callable[P, T], *, once: bool = False, hot: bool = False,
         return jax.jit(function, compiler_options=_quick_options(level, not (once or hot)), **settings)
 
     def suiting(*args: Any) -> Any:
-        small = once and max(map(np.size, jax.tree.leaves(args))) < _SMALL
-        return outer(None if hot else 0 if small else 1)
+        size = _LARGE if hot else max(map(np.size, jax.tree.leaves(args)), default=0)
+        return outer(None if size >= _LARGE else 0 if once and size < _SMALL else 1)
 
     @functools.wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
