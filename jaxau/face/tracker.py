@@ -146,8 +146,12 @@ class Tracker:
         for cost, i, j in sorted(pairs):
             if (cost < np.inf or self._lone) and i not in owners and free[j] not in owners.values():
                 owners[i] = free[j]
+        fronts = [person.square for person in self._followed if person.in_view and self._face == "all"]
         for i, face in enumerate(faces):
             if i not in owners:
+                centre = around(face.points).centre
+                if free and any(abs(centre - front.centre) < _REACH * abs(front.side) for front in fronts):
+                    continue  # half hidden by another face, it may be someone's who is missing
                 owners[i] = _Person(around(face.points), face.look, face.look)
                 self._people.append(owners[i])
             owners[i].square, owners[i].last, owners[i].in_view = around(face.points), face.look, True
