@@ -12,8 +12,9 @@ from jax import Array, lax
 
 from jaxau import dispatch, regression
 from jaxau.core import cluster, nodes, subspace
-from jaxau.core.arrays import bucket, compiled, pad, precise, static
+from jaxau.core.arrays import bucket, pad, precise, static
 from jaxau.core.nodes import Node, NodeRegressor, pcr_node, pls_node
+from jaxau.core.programs import compiled
 from jaxau.errors import InputError
 from jaxau.parallel import one_blas_thread
 from jaxau.regression import Model

@@ -13,8 +13,9 @@ from jax import Array
 
 from jaxau.batch import Batch, as_batch, inner_folds
 from jaxau.core import calibration, nodes, subspace
-from jaxau.core.arrays import Settings, bucket, compiled, masked_mean, pad, static, traced
+from jaxau.core.arrays import Settings, bucket, masked_mean, pad, static, traced
 from jaxau.core.calibration import People
+from jaxau.core.programs import compiled
 from jaxau.errors import InputError
 
 

@@ -21,8 +21,6 @@ def private_cache(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     os.environ["JAXAU_CACHE_DIR"] = str(base / "cache")
-    jax.config.update("jax_compilation_cache_dir", str(jaxau.io.cache.folder("compiled")))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
 
 
 @pytest.fixture(scope="session")

@@ -31,7 +31,7 @@ def test_no_files_import_each_other_in_a_circle():
 def test_algorithms_know_nothing_of_studies():
     """Only `dispatch`, which the models' public `fit` and `predict` pass through, leads up from them."""
     arrays = {name for name in FILES if name.split(".")[1:2] in (["core"], ["kcorf"], ["baselines"])}
-    arrays |= {f"jaxau.{name}" for name in ("batch", "errors", "hpls", "parallel", "regression")}
+    arrays |= {f"jaxau.{name}" for name in ("batch", "cache_folder", "errors", "hpls", "parallel", "regression")}
     for name in arrays - {"jaxau.baselines.svm_hmm"}:
         assert imported(FILES[name]) <= arrays | {"jaxau.dispatch"}, name
         assert "pandas" not in FILES[name].read_text()

@@ -54,7 +54,6 @@ def test_the_readmes_examples_run(cli, tmp_path, monkeypatch):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("name", ["study", "custom_loss"])
 def test_the_notebooks_run(name, tmp_path, monkeypatch):
-    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(jaxau.io.cache.folder("compiled")))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     notebook = nbformat.read(ROOT / "experiments" / f"{name}.ipynb", 4)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()

@@ -11,7 +11,8 @@ from jax import Array
 
 from jaxau import dispatch, regression
 from jaxau.core import kernels, nodes, pls
-from jaxau.core.arrays import compiled, map_blocks, masked_mean, precise, static
+from jaxau.core.arrays import map_blocks, masked_mean, precise, static
+from jaxau.core.programs import compiled
 from jaxau.regression import Model
 
 __all__ = ["Config", "Expansion", "Model", "fit", "predict"]

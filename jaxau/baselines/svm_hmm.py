@@ -14,7 +14,8 @@ from jax import Array
 from jaxau import dispatch, parallel
 from jaxau.batch import Frames
 from jaxau.core import chain, kernels
-from jaxau.core.arrays import compiled, map_blocks, precise, sample_evenly
+from jaxau.core.arrays import map_blocks, precise, sample_evenly
+from jaxau.core.programs import compiled
 from jaxau.data import PHASES, InputError, Task
 from jaxau.kcorf import encoders, inputs, problem
 from jaxau.kcorf.config import Config as FrontConfig

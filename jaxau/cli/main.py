@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import importlib.util
 import os
 import signal
 import sys
@@ -13,7 +14,7 @@ import typer
 from typer import Option
 
 import jaxau
-from jaxau import InputError
+from jaxau import InputError, cache_folder
 from jaxau.cli import score, study
 from jaxau.cli.options import (
     METHODS_HELP,
@@ -50,8 +51,9 @@ def _version(asked: bool) -> None:
 def _start(
     version: Annotated[bool, Option("--version", callback=_version, is_eager=True, help="Show the version.")] = False,
 ) -> None:
-    # Through the environment, JAX need not be loaded yet, and worker processes share the cache.
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (compiled := jaxau.io.cache.compiled_programs()):
+    # An accelerator's programs go in JAX's own cache. Through the environment, JAX need not be loaded yet.
+    plugins = any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
+    if plugins and "JAX_COMPILATION_CACHE_DIR" not in os.environ and (compiled := cache_folder.compiled_programs()):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(compiled)
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
 

@@ -1,6 +1,5 @@
 """Small array helpers that the numerical routines share."""
 
-import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
@@ -13,7 +12,6 @@ from jax import Array
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_SMALL, _LARGE = 50_000, 10_000_000  # values in the largest argument
 
 
 def precise(function: Callable[P, T]) -> Callable[P, T]:
@@ -32,47 +30,6 @@ def traced(*values: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((values, jax.device_put(0))))
 
 
-@functools.cache
-def _quick_options(level: int | None, loops: bool) -> dict[str, Any]:
-    """XLA settings that shorten compilation. They are not a stable API, so each is tried first."""
-    options: dict[str, Any] = {}
-    if jax.default_backend() == "gpu":  # Triton's products take long to build, but a long loop repays them
-        options = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": loops}
-    elif level is not None and not on_accelerator():
-        options = {"xla_backend_optimization_level": level, "xla_cpu_use_fusion_emitters": False}
-    accepted = {}
-    for name, value in options.items():
-        with contextlib.suppress(jax.errors.JaxRuntimeError):
-            jax.jit(lambda: None).lower().compile({name: value})
-            accepted[name] = value
-    return accepted
-
-
-def compiled(function: Callable[P, T], *, once: bool = False, hot: bool = False, **settings: Any) -> Any:
-    """`jax.jit` in full precision, set to compile quickly.
-
-    `once` marks work with no long loop. On small arrays it runs unoptimised, since compiling would take longer.
-    `hot` marks work that runs for every frame of a video, which a CPU optimises in full, as it does large work.
-    """
-    function = precise(function)
-    inner = jax.jit(function, **settings)
-
-    @functools.cache
-    def outer(level: int | None) -> Callable[..., T]:
-        return jax.jit(function, compiler_options=_quick_options(level, not (once or hot)), **settings)
-
-    def suiting(*args: Any) -> Any:
-        size = _LARGE if hot else max(map(np.size, jax.tree.leaves(args)), default=0)
-        return outer(None if size >= _LARGE else 0 if once and size < _SMALL else 1)
-
-    @functools.wraps(function)
-    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
-        return (inner if traced(args, kwargs) else suiting(*args))(*args, **kwargs)  # only the outermost takes options
-
-    wrapped.trace = lambda *args: suiting(*args).trace(*args)  # type: ignore[attr-defined]
-    return wrapped
-
-
 def product(left: Array, right: Array) -> Array:
     """`left @ right` in full precision, for a matrix with a vector in a hot loop.
 
@@ -80,6 +37,13 @@ def product(left: Array, right: Array) -> Array:
     """
     cpu, other = (functools.partial(jnp.matmul, precision=precision) for precision in ("default", "highest"))
     return jax.lax.platform_dependent(left, right, cpu=cpu, default=other)
+
+
+def in_turn(function: Callable[[], T]) -> T:
+    """`function()`, which `vmap` runs for one element after another, so that each one's arrays stay in cache."""
+    program, shapes = jax.make_jaxpr(function, return_shape=True)()
+    run = jax.custom_batching.sequential_vmap(lambda captured: jax.core.eval_jaxpr(program.jaxpr, captured))
+    return jax.tree.unflatten(jax.tree.structure(shapes), run(program.consts))
 
 
 def static(default: Any = dataclasses.MISSING) -> Any:
@@ -157,5 +121,5 @@ def sample_evenly(noise: Array, group: Array, num_groups: int, count: int) -> tu
     member = group[None] == jnp.arange(num_groups)[:, None]
     score, rows = jax.lax.top_k(jnp.where(member, -noise[None], -jnp.inf), min(count, len(group)))
     real, slot = (score > -jnp.inf).T.ravel(), jnp.arange(count)
-    in_turn = rows.T.ravel()[jnp.argsort(~real, stable=True)]
-    return in_turn[slot % jnp.maximum(real.sum(), 1)], slot < real.sum()
+    order = rows.T.ravel()[jnp.argsort(~real, stable=True)]
+    return order[slot % jnp.maximum(real.sum(), 1)], slot < real.sum()

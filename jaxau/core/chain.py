@@ -10,7 +10,7 @@ Inside, time is the last axis and sums over states are unrolled: XLA vectorises 
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import jax
@@ -80,7 +80,7 @@ def _prefixes(combine: Callable[[Array, Array], Array], items: Array) -> Array:
     return lax.scan(double, items, 2 ** jnp.arange((len(items) - 1).bit_length()))[0]
 
 
-def _messages(steps: Array, reduce: Callable[..., Array], parallel: bool | None) -> Array:
+def _messages(steps: Array, reduce: Callable[..., Array], parallel: bool) -> Array:
     """Log messages into each of the steps (T, S, S) and past the last, normalised, (T + 1, S)."""
     start = jnp.zeros((1, steps.shape[1]), steps.dtype)
 
@@ -88,14 +88,14 @@ def _messages(steps: Array, reduce: Callable[..., Array], parallel: bool | None)
         result = reduce(left[..., None] + right[..., None, :, :], axis=-2)
         return result - result.max((-2, -1), keepdims=True)
 
-    if _is_parallel(parallel):
+    if parallel:
         rest = reduce(_prefixes(product, steps), axis=1)
     else:
         rest = lax.scan(lambda message, step: (product(message, step),) * 2, start, steps)[1][:, 0]
     return jnp.concatenate([start, rest])
 
 
-def _log_pass(steps: Array, parallel: bool | None = False) -> tuple[Array, Array]:
+def _log_pass(steps: Array, parallel: bool) -> tuple[Array, Array]:
     """Log partition and pair marginals (S, S, T), in log space: right for any scores."""
     in_time = steps.transpose(2, 0, 1)
     forward = jax.nn.log_softmax(_messages(in_time, logsumexp, parallel)[:-1]).T
@@ -105,76 +105,94 @@ def _log_pass(steps: Array, parallel: bool | None = False) -> tuple[Array, Array
     return logsumexp(entered, axis=0).sum(), pairs.reshape(steps.shape)
 
 
-def _scaled_pass(steps: Array) -> tuple[Array, Array]:
-    """As `_log_pass`, several times faster, on probabilities rescaled at each step.
+def _top(parts: Array) -> Array:
+    return jnp.maximum(functools.reduce(jnp.maximum, list(parts)), _NEVER)
 
-    The posterior mass of the paths that use the floor is at most the sum of `_FLOOR / mass`.
-    If that is not negligible, the log-space pass gives the answer.
-    """
-    states, _, frames = steps.shape
-    top = steps.reshape(-1, frames).max(0)
-    weights = jnp.exp(steps - top[None, None])
-    # Rows a multiple of 1,024 apart would all compete for the same cache lines.
-    floored = jnp.pad(weights + _FLOOR, ((0, 0), (0, 0), (0, (16 - frames) % 32)))
 
-    def advance(message: Array, step: Array) -> Array:
-        return _total(message[:, None] * step) * (_SCALE / _total(message))
+def _net(parts: Iterable[Array]) -> Array:
+    """The first of one or two, less the second."""
+    return functools.reduce(jnp.subtract, list(parts))
+
+
+def _in_log_space(scores: _Scores, allowed: Array, parallel: bool) -> tuple[Array, Array]:
+    def one(own: Array) -> tuple[Array, Array]:
+        steps = scores.steps(own)
+        return _log_pass(jnp.where(steps < _NEVER, _NEVER, steps), parallel)
+
+    value, pairs = jax.vmap(one)(allowed) if parallel else lax.map(one, allowed)
+    return _net(value), _net(pairs)
+
+
+def _scaled_pass(weights: Array, gains: Array) -> Array:
+    """Forward and backward messages (2, S, T), for steps that weigh `weights` (S, S, T) times `gains` (S, T)."""
+    states, frames = gains.shape
 
     def both_ways(messages: Array, t: Array) -> tuple[Array, Array]:
         # One array holds both directions: with two outputs, JAX 0.12 runs a long scan twenty times slower.
-        ahead = advance(messages[:states], floored[:, :, t])
-        behind = advance(messages[states:], floored[:, :, frames - 1 - t].T)
-        return jnp.concatenate([ahead, behind]), messages
+        ahead, behind, back = messages[:states], messages[states:], frames - 1 - t
+        ahead = _total(ahead[:, None] * weights[:, :, t]) * gains[:, t] * (_SCALE / _total(ahead))
+        behind = _total((behind * gains[:, back])[:, None] * weights[:, :, back].T) * (_SCALE / _total(behind))
+        return jnp.concatenate([ahead, behind]) + _FLOOR * _SCALE, messages
 
-    messages = lax.scan(both_ways, jnp.full(2 * states, _SCALE, steps.dtype), jnp.arange(frames))[1].T
-    forward, backward = messages[:states], messages[states:, ::-1]
-    entered = (forward / _total(forward)[None])[:, None] * weights
-    pairs = entered * (backward / _total(backward)[None])[None]
-    mass = _total(_total(pairs))
-    found = (jnp.log(_total(_total(entered))) + top).sum(), pairs * (1 / mass)[None, None]
-    return lax.cond((mass > _LEAST_MASS).all(), lambda: found, lambda: _log_pass(steps))
+    messages = lax.scan(both_ways, jnp.full(2 * states, _SCALE, gains.dtype), jnp.arange(frames))[1].T
+    return jnp.stack([messages[:states], messages[states:, ::-1]])
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _posterior(parallel: bool | None, scores: _Scores, allowed: Array | None) -> tuple[Array, Array]:
-    """Log partition and pair marginals, over the paths through `allowed` states."""
-    if _is_parallel(parallel):
-        return _log_pass(scores.steps(allowed), True)
-    # On a CPU a batched scan is slower than a loop of scans.
-    return jax.custom_batching.sequential_vmap(lambda scores, allowed: _scaled_pass(scores.steps(allowed)))(
-        scores, allowed
+@jax.custom_batching.sequential_vmap  # on a CPU a batched scan is slower than a loop of scans
+def _rescaled(scores: _Scores, allowed: Array) -> tuple[Array, Array]:
+    """As `_in_log_space`, several times faster, on probabilities rescaled at each step.
+
+    The posterior mass of the paths that use the floor is at most the sum of `_FLOOR / mass`.
+    If that is not negligible, log space gives the answer.
+    """
+    into = _top(scores.edge)
+    weights, frames = jnp.exp(scores.edge - into[None]), into.shape[1]
+    # Rows a large power of two apart would all compete for the same cache lines.
+    spaced = weights if frames % 128 else jnp.zeros((*weights.shape[:2], frames + 16), into.dtype).at[..., :frames].set(weights)
+
+    def one(own: Array) -> tuple[Array, Array, Array, Array]:
+        node = lax.optimization_barrier(jnp.where(own, scores.node + into, -jnp.inf))
+        gains = jnp.exp(node - (top := _top(node))[None])
+        forward, backward = (part / _total(part)[None] for part in _scaled_pass(spaced, gains))
+        entered = sum(share[None] * row[:, :frames] for share, row in zip(forward, spaced)) * gains
+        mass = _total(entered * backward)
+        value = (jnp.log(_total(entered)) + top).sum()
+        return value, forward, gains * backward * (1 / mass)[None], (mass > _LEAST_MASS).all()
+
+    value, before, after, sound = lax.map(one, allowed)
+    return lax.cond(
+        sound.all(),
+        lambda: (_net(value), spaced[..., :frames] * _net([b[:, None] * a[None] for b, a in zip(before, after)])),
+        lambda: _in_log_space(scores, allowed, False),
     )
 
 
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _posterior(parallel: bool, scores: _Scores, allowed: Array) -> tuple[Array, Array]:
+    """Log partition and pair marginals of the paths through `allowed[0]` (S, T), less those of any `allowed[1]`."""
+    return _in_log_space(scores, allowed, True) if parallel else _rescaled(scores, allowed)
+
+
 @_posterior.defjvp
-def _posterior_jvp(parallel: bool | None, primals: tuple, tangents: tuple) -> tuple:
+def _posterior_jvp(parallel: bool, primals: tuple, tangents: tuple) -> tuple:
     """Derivatives of marginals come from log space: those of the scaled pass overflow float32."""
-
-    def in_log_space(scores: _Scores) -> tuple[Array, Array]:
-        steps = scores.steps(primals[1])
-        return _log_pass(jnp.where(steps > _NEVER, steps, _NEVER), parallel)
-
-    return jax.jvp(in_log_space, primals[:1], tangents[:1])
-
-
-def _signed(parallel: bool | None, scores: _Scores, allowed: Array | None) -> tuple[Array, Array]:
-    """The posterior of all paths; or with `allowed`, that of those paths less that of all."""
-    if allowed is None:
-        return _posterior(parallel, scores, None)
-    both = jnp.stack([allowed, jnp.ones_like(allowed)])  # as a batch, one compiled pass serves both
-    value, pairs = jax.vmap(functools.partial(_posterior, parallel, scores))(both)
-    return value[0] - value[1], pairs[0] - pairs[1]
+    return jax.jvp(lambda scores: _in_log_space(scores, primals[1], parallel), primals[:1], tangents[:1])
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _log_weight(parallel: bool | None, scores: _Scores, allowed: Array | None) -> Array:
-    return _signed(parallel, scores, allowed)[0]
+def _log_weight(parallel: bool, scores: _Scores, allowed: Array) -> Array:
+    return _posterior(parallel, scores, allowed)[0]
 
 
 @_log_weight.defjvp
-def _log_weight_jvp(parallel: bool | None, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    value, pairs = _signed(parallel, *primals)
+def _log_weight_jvp(parallel: bool, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    value, pairs = _posterior(parallel, *primals)
     return value, (_total(pairs) * tangents[0].node).sum() + (pairs * tangents[0].edge).sum()
+
+
+def _every(node: Array) -> Array:
+    """`allowed` for all paths."""
+    return jnp.ones((1, *node.shape[::-1]), bool)
 
 
 def log_partition(
@@ -190,7 +208,7 @@ def log_partition(
     >>> round(float(jnp.exp(log_partition(jnp.zeros((3, 2)), jnp.zeros((2, 2))))))
     8
     """
-    return _log_weight(parallel, _scores(node, edge, _real(len(node), mask, length)), None)
+    return _log_weight(_is_parallel(parallel), _scores(node, edge, _real(len(node), mask, length)), _every(node))
 
 
 def marginals(
@@ -202,7 +220,8 @@ def marginals(
     parallel: bool | None = None,
 ) -> Array:
     """Probability of each state at each frame, (T, S). Padding repeats the last real frame."""
-    return _total(_posterior(parallel, _scores(node, edge, _real(len(node), mask, length)), None)[1]).T
+    scores = _scores(node, edge, _real(len(node), mask, length))
+    return _total(_posterior(_is_parallel(parallel), scores, _every(node))[1]).T
 
 
 def allowed_states(labels: Array, states: int) -> Array:
@@ -233,12 +252,12 @@ def log_likelihood(
         raise InputError(f"labels have shape {jnp.shape(labels)}. Give states {node.shape[:1]} or a mask {node.shape}.")
     if not traced(labels) and (top := np.nanmax(labels, initial=0)) >= node.shape[1]:
         raise InputError(f"labels hold state {top}, but node has {node.shape[1]} states, counted from 0.")
-    allowed = allowed_states(labels, node.shape[1]).T
+    allowed, parallel = allowed_states(labels, node.shape[1]).T, _is_parallel(parallel)
     if complete:
         before = jnp.roll(allowed, 1, axis=1).at[:, 0].set(allowed[:, 0])
         edges = jnp.where(before[:, None] & (allowed & mask[None])[None], scores.edge, 0)
-        return jnp.where(allowed, scores.node, 0).sum() + edges.sum() - _log_weight(parallel, scores, None)
-    return _log_weight(parallel, scores, allowed | ~mask[None])
+        return jnp.where(allowed, scores.node, 0).sum() + edges.sum() - _log_weight(parallel, scores, _every(node))
+    return _log_weight(parallel, scores, jnp.concatenate([(allowed | ~mask[None])[None], _every(node)]))
 
 
 def viterbi(
@@ -251,10 +270,10 @@ def viterbi(
 ) -> Array:
     """The most probable path, (T,). Padding repeats the last real state."""
     steps = _scores(node, edge, _real(len(node), mask, length)).steps().transpose(2, 0, 1)
-    best = _messages(steps, jnp.max, parallel)
+    best = _messages(steps, jnp.max, parallel := _is_parallel(parallel))
     last = best[-1].argmax()
     pointers = (best[:-1, :, None] + steps).argmax(1)
-    if _is_parallel(parallel):
+    if parallel:
         composed = _prefixes(lambda later, earlier: jnp.take_along_axis(earlier, later, axis=1), pointers[::-1])
         return jnp.append(composed[-2::-1, last], last)
     return lax.scan(lambda state, back: (back[state], state), last, pointers, reverse=True)[1]

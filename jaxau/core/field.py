@@ -7,8 +7,9 @@ last S rows are a linear term for each state.
 
 import dataclasses
 import functools
+import operator
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +17,7 @@ import optax
 from jax import Array, lax
 
 from jaxau.core import chain, laplacian, ordinal
-from jaxau.core.arrays import masked_mean, precise
+from jaxau.core.arrays import in_turn, masked_mean, on_accelerator, precise
 from jaxau.core.lbfgs import LBFGS, Info, State, Status
 
 __all__ = ["Chain", "Linearised", "Params", "Penalties", "Spec", "initial", "loss", "potentials", "train"]
@@ -272,6 +273,7 @@ def train(
         span = _ROUND if local and number != EDGES else max(most, 1)
         plan += [(number, min(span, most - done), done > 0) for done in range(0, max(most, 1), span)]
 
+    each: Any = in_turn if local and not on_accelerator() else operator.call  # settings share only the linearising
     unit = lax.rsqrt(1 + 2 * penalties.ridge * ridge_weights / curvature)[None]
 
     def rescaled(params: Params, power: int) -> Params:
@@ -297,12 +299,13 @@ def train(
         state = state._replace(
             info=state.info._replace(status=jnp.where(skipped, int(Status.CONVERGED), state.info.status))
         )
-        found, state = solver.finish(rescaled(params, -1), state)
+        found, state = each(lambda: solver.finish(rescaled(params, -1), state))
         found = rescaled(found, 1)
         if not local:
             return carry._replace(params=found), state.info
         # Reject the round if the exact loss rose. Raise the damping when it fell by less than half the prediction.
-        value = loss(spec, found, project(found), frames, labels, penalties, ridge_weights, static)
+        heads = project(found)
+        value = each(lambda: loss(spec, found, heads, frames, labels, penalties, ridge_weights, static))
         before = jnp.where(resumed | ((number == JOINT) & (first < JOINT)), carry.value, jnp.inf)
         delivered = (before - value) / (before - state.info.value)
         damping = carry.damping * jnp.select([delivered < 0.5, delivered > 0.9], [8.0, 0.5], 1)

@@ -10,7 +10,8 @@ import numpy as np
 from jax import Array
 
 from jaxau.core import pls, subspace
-from jaxau.core.arrays import bucket, compiled, masked_mean, pad, precise
+from jaxau.core.arrays import bucket, masked_mean, pad, precise
+from jaxau.core.programs import compiled
 
 __all__ = ["Line", "Node", "NodeRegressor", "fit_line", "pcr_node", "pls_node"]
 

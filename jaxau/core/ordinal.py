@@ -68,7 +68,7 @@ def log_probabilities(score: Array, bounds: Array, sigma: Array | float = 1.0) -
     >>> jnp.exp(log_probabilities(jnp.zeros(1), jnp.zeros(1))).round(3).tolist()
     [[0.5, 0.5]]
     """
-    z = (bounds[:, None] - score[None, :]) / sigma
+    z = jnp.stack([bound - score for bound in bounds]) / sigma  # the gradient of a broadcast is slow on a CPU
     below, above = _log_sides(z)
     left = z[1:] + z[:-1] < 0  # take each difference in the tail where it does not cancel
     larger = jnp.where(left, below[1:], above[:-1])

@@ -13,7 +13,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxau.core.arrays import compiled, masked_mean, precise, product
+from jaxau.core.arrays import masked_mean, precise, product
+from jaxau.core.programs import compiled
 from jaxau.core.subspace import row_factor
 
 __all__ = ["Fit", "coefficients", "cross_validate", "fit", "fit_kernel", "out_of_fold", "predictions"]
@@ -142,7 +143,7 @@ def out_of_fold(fit_on: Callable[[Array], Fit], fold: Array, num_folds: int) -> 
     return jax.tree.map(lambda lanes: lanes[-1], fits), predicted
 
 
-@functools.partial(compiled, static_argnums=(3, 4), static_argnames=("num_components", "num_folds"))
+@functools.partial(compiled, static_argnums=(3, 4))
 def cross_validate(x: Array, y: Array, fold: Array, num_components: int, num_folds: int) -> Array:
     """Out-of-fold predictions of linear PLS with 1 to A components, (A, N, Y).
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxau.core.arrays import compiled
+from jaxau.core.programs import compiled
 from jaxau.face import graph
 from jaxau.face.squares import Square, crop
 from jaxau.face.weights import FAR, NEAR

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxau.core.arrays import compiled
+from jaxau.core.programs import compiled
 from jaxau.face import brows, graph
 from jaxau.face.weights import MESH
 

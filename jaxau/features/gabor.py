@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxau.core.arrays import compiled, map_blocks, on_accelerator
+from jaxau.core.arrays import map_blocks, on_accelerator
+from jaxau.core.programs import compiled
 
 SCALES = 5
 ORIENTATIONS = 8

@@ -7,6 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxau.core.programs import compiled
+
 BINS = 59
 _DIAGONAL = 0.70711  # sin 45 degrees, rounded as scikit-image rounds it
 
@@ -41,7 +43,7 @@ def codes(image: Array) -> Array:
     return jnp.asarray(_bin_of_pattern())[pattern]
 
 
-@functools.partial(jax.jit, static_argnames="cell")
+@functools.partial(compiled, hot=True, static_argnums=1)
 def histograms(images: Array, cell: int = 12) -> Array:
     """Counts in each `cell` x `cell` region of images (N, H, W), row by row, (N, R, 59).
 

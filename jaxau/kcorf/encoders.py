@@ -10,7 +10,8 @@ from jax import Array
 
 from jaxau.batch import Frames
 from jaxau.core import calibration, kernels, subspace
-from jaxau.core.arrays import bucket, compiled, map_blocks, masked_mean, precise
+from jaxau.core.arrays import bucket, map_blocks, masked_mean, precise
+from jaxau.core.programs import compiled
 from jaxau.kcorf.config import Config
 
 MOST_AXES = 128

@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxau.batch import Batch, Frames, as_batch
 from jaxau.core import chain, field, kernels
-from jaxau.core.arrays import compiled
+from jaxau.core.programs import compiled
 from jaxau.errors import InputError
 from jaxau.kcorf import encoders, inputs
 from jaxau.kcorf.config import Config

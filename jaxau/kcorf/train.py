@@ -2,7 +2,6 @@
 
 import functools
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -14,8 +13,9 @@ from tqdm import tqdm
 
 from jaxau.batch import Batch
 from jaxau.core import field, kernels, lbfgs
-from jaxau.core.arrays import compiled, masked_mean, traced
+from jaxau.core.arrays import masked_mean, traced
 from jaxau.core.field import Params, Penalties
+from jaxau.core.programs import compiled
 from jaxau.errors import InputError
 from jaxau.kcorf import labels, tangent
 from jaxau.kcorf.config import Config
@@ -177,12 +177,15 @@ def remarks(model: Model, info: Info) -> list[str]:
     return found
 
 
-def _compile_ahead(begun: tuple[Problem, Penalties, _Attempts], narrow: bool) -> None:
-    """Compile the solver from its arguments' shapes alone, while the steps before it compile and run."""
+def _compile_solver(narrow: bool, begun: tuple[Problem, Penalties, _Attempts]) -> None:
+    """Compile the later steps from the shapes of the first one's results."""
     (problem, settings, done), number = begun, np.int32(0)
-    solving = _solve.trace(problem, settings, done, number, narrow)
-    solving.lower().compile()
-    _record.trace(problem.model, problem.chain, problem.labels, done, number, solving.out_info).lower().compile()
+
+    def then_the_rest(solved: tuple) -> None:
+        _record.program(problem.model, problem.chain, problem.labels, done, number, solved)
+        _end.program(problem, settings, done)
+
+    _solve.program(problem, settings, done, number, narrow, meanwhile=then_the_rest)
 
 
 def solve(key: Array, config: Config, batch: Batch, train: Any, validation: Any, progress: bool) -> tuple[Model, Info]:
@@ -191,10 +194,9 @@ def solve(key: Array, config: Config, batch: Batch, train: Any, validation: Any,
     validation = batch.per_frame(np.zeros(len(batch.lengths), bool) if validation is None else validation, "validation")
     check(config, batch, train)
     arguments = key, config, batch.frames, batch.target, train, validation, batch.narrow
-    with ThreadPoolExecutor(1) as pool:
-        if not traced(arguments):
-            pool.submit(_compile_ahead, _begin.trace(*arguments).out_info, batch.narrow)
-        problem, settings, done = _begin(*arguments)
+    if not traced(arguments):
+        _begin.program(*arguments, meanwhile=functools.partial(_compile_solver, batch.narrow))
+    problem, settings, done = _begin(*arguments)
 
     def step(done: _Attempts, number: Any) -> tuple[_Attempts, None]:
         solved = _solve(problem, settings, done, number, batch.narrow)

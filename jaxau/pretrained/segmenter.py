@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -12,6 +11,7 @@ from scipy import ndimage, special
 
 from jaxau.core import chain, mlp
 from jaxau.core.arrays import bucket, pad
+from jaxau.core.programs import compiled
 from jaxau.data import APEX, NEUTRAL, frame_rate
 from jaxau.pretrained import weights as shipped
 from jaxau.results.events import event_spans, frame_edges
@@ -28,7 +28,7 @@ _STEPS = np.array(
 _BLOCK, _DESCRIBED = 2**14, 2**12  # frames that are decoded together, and described together
 
 
-@jax.jit
+@compiled
 def _decode(gain: Array, link: Array) -> Array:
     """The path of greatest gain through the cycle of phases. It starts afresh where `link` is False."""
     return chain.viterbi(gain, jnp.where(link[1:, None, None], _STEPS[None], 0))
