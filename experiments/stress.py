@@ -31,7 +31,7 @@ def scores(pairs, au):
 
 def drift(folder):
     trials = jaxau.evaluation.trials(jax.random.key(0), datasets.load(folder, "eyeblink8"), "phase")
-    pairs = [(jaxau.kcorf.fit(job.key, jaxau.kcorf.Config(), *job[1:])[0], test) for job, _, test in trials]
+    pairs = [(jaxau.kcorf.fit(job.key, jaxau.kcorf.Config(), *job[1:4])[0], test) for job, _, test in trials]
     print("as recorded:", scores(pairs, "AU45").round(3))
     for gain in (0.7, 1.0, 1.4):
         rng = np.random.default_rng(0)

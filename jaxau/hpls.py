@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +25,7 @@ fit = dispatch.fits_datasets(regression.fit)
 predict = dispatch.predicts_datasets(regression.predict)
 
 _MOST_RETRIED = 2048  # rows; among more, a split cannot follow the noise of their targets
+_LEAST_GAIN = 20  # rows' worth of the root's squared error, which a tree on few rows must save
 _MOST_FACTORED = 2048  # rows; wide data up to this many is reduced by one Gram matrix
 
 
@@ -109,9 +110,9 @@ _row_factor = compiled(subspace.row_factor)
 _call = compiled(Tree.__call__, once=True)
 
 
-def _clear(gains: np.ndarray, errors: float = 1) -> bool:
-    """Whether the folds' mean gain is above so many standard errors."""
-    return bool(gains.mean() * math.sqrt(len(gains) - 1) > errors * gains.std())
+def _clear(gains: np.ndarray) -> bool:
+    """Whether the folds' mean gain is above its standard error."""
+    return bool(gains.mean() * math.sqrt(len(gains) - 1) > gains.std())
 
 
 def _one_fold(fold: np.ndarray) -> bool:
@@ -153,6 +154,7 @@ class Config(regression.Config):
     max_nodes: int = static(31)
     verify: bool = static(True)
     regressor: NodeRegressor = dataclasses.field(default_factory=lambda: pls_node, metadata={"static": True})
+    linear: ClassVar = True
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
@@ -167,13 +169,14 @@ class Config(regression.Config):
             return tree, growth
         # A split is chosen in a latent space that has seen every target, which flatters it on few rows.
         # So the whole tree is grown again without each fold, and must beat its own root there.
-        gains = []
+        gains, error = [], 0.0
         for held in (fold == k for k in np.unique(fold)):
             trial = self._grown(x[~held], y[~held], fold[~held], len(y))[0]
             rows = nodes.aligned(x[held], bucket(len(y) // 2 if held.mean() < 0.5 else len(y)))
             root, whole = (np.asarray(_call(own, rows))[: held.sum()] - y[held] for own in (trial.root(), trial))
             gains.append(root @ root - whole @ whole)
-        if _clear(np.array(gains), 1.5):
+            error += root @ root / len(y)
+        if _clear(np.array(gains)) and sum(gains) > _LEAST_GAIN * error:
             return tree, growth
         return tree.root(), Growth(growth.rows[:1], growth.components[:1], growth.latent[:1])
 

@@ -60,6 +60,7 @@ class Config(Settings, abc.ABC):
     zeros: bool = static(True)
     clip: bool = static(True)
     task: ClassVar = "intensity"
+    linear: ClassVar = False  # whether its regressor reads the features only through `weights` (..., D)
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:

@@ -86,6 +86,6 @@ def test_a_cut_is_found_and_quick_movement_is_none():
 
 def test_an_error_is_not_shown_as_no_face(monkeypatch):
     assert not tracked([scene()])[0].seen.any()
-    monkeypatch.setattr(mesh, "read", lambda *_: 1 / 0)
+    monkeypatch.setattr(mesh, "weights", lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         tracked([scene((60, portrait()))])

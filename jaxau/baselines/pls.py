@@ -1,6 +1,7 @@
 """Linear PLS for intensity: the paper's first baseline."""
 
 import dataclasses
+from typing import ClassVar
 
 import jax
 import numpy as np
@@ -23,6 +24,7 @@ class Config(regression.Config):
     """Inner folds choose up to `max_components`."""
 
     max_components: int = static(20)
+    linear: ClassVar = True
 
     def regress(self, key: Array, x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[nodes.Line, float]:
         return nodes.fit_line(*nodes.padded(x, y, fold), max(self.max_components, 2))

@@ -148,7 +148,7 @@ def _rescaled(scores: _Scores, allowed: Array) -> tuple[Array, Array]:
     into = _top(scores.edge)
     weights, frames = jnp.exp(scores.edge - into[None]), into.shape[1]
     # Rows a large power of two apart would all compete for the same cache lines.
-    spaced = weights if frames % 128 else jnp.zeros((*weights.shape[:2], frames + 16), into.dtype).at[..., :frames].set(weights)
+    spaced = jnp.pad(weights, ((0, 0), (0, 0), (0, 0 if frames % 128 else 16)))
 
     def one(own: Array) -> tuple[Array, Array, Array, Array]:
         node = lax.optimization_barrier(jnp.where(own, scores.node + into, -jnp.inf))

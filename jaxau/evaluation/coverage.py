@@ -10,6 +10,7 @@ from natsort import natsorted
 
 from jaxau import behaviours
 from jaxau.data import Dataset, InputError, Recording, Task
+from jaxau.features.recipes import BuiltIn
 from jaxau.io.coding.drafts import CHECKED, WHOLE
 from jaxau.io.coding.owners import NO_ROW
 from jaxau.results.events import event_spans
@@ -120,7 +121,10 @@ def describe(data: Dataset, task: Task, used: Iterable[str], reasons: Mapping[st
         by_reason[reason].append(name)
     left_out = [f"{', '.join(names)} ({reason})" for reason, names in by_reason.items()]
     left_out += dict.fromkeys(note for r in data for note in r.notes if note != NO_ROW)
-    if uncoded := [r.name for r in data if not r.labels and not r.neutral.all()]:
+    uncoded = [r.name for r in data if not r.labels and not r.neutral.all()]
+    if uncoded and isinstance(data.recipe, BuiltIn):
+        lines.append(f"Not coded, and used only to learn how faces move: {_listed(uncoded)}")
+    elif uncoded:
         left_out.append(f"{_listed(uncoded)} (not coded)")
     lines += [f"Left out: {entry}" for entry in left_out[:_MOST_LINES]]
     lines += [f"Left out: {len(left_out) - _MOST_LINES} more"] * (len(left_out) > _MOST_LINES)

@@ -46,7 +46,7 @@ def _job_key(key: Array, au: str, fold: int = 0) -> Array:
 def train(key: Array, config: Config, data: Dataset, au: Aus = None, progress: bool = False) -> list[Model]:
     """A model for each AU, from all the data."""
     data = coverage.trainable(data)
-    jobs = [Job(_job_key(key, name), data.coded(name, config.task), name) for name in chosen_aus(data, config.task, au)]
+    jobs = [Job.of(_job_key(key, name), data, name, config.task) for name in chosen_aus(data, config.task, au)]
     return [
         seeded(model, key)
         for model, _ in tqdm(hosts.fit_all(config, jobs), "training", len(jobs), disable=None if progress else True)
@@ -62,8 +62,8 @@ def trials(key: Array, data: Dataset, task: Task, au: Aus = None, folds: Folds =
         count = max(fold_of.values()) + 1
         for fold in range(count):
             test, validation = ([s for s, f in fold_of.items() if f == k % count] for k in (fold, fold + 1))
-            rest = coded.select(set(fold_of) - set(test))
-            job = Job(_job_key(key, name, fold), rest, name, validation if count > 2 else None)
+            rest = data.select(set(data.subjects) - set(test))
+            job = Job.of(_job_key(key, name, fold), rest, name, task, validation if count > 2 else None)
             found.append(Trial(job, fold, coded.select(test)))
     return found
 
@@ -128,7 +128,7 @@ def cross_dataset(
     aus = [a for a in chosen_aus(data, task, au) if au or a in test.aus(task)]
     if not aus:
         raise InputError(f"The two studies have {task} labels for no AU in common.")
-    planned = [Trial(Job(_job_key(key, a), data.coded(a, task), a), 0, test.coded(a, task)) for a in aus]
+    planned = [Trial(Job.of(_job_key(key, a), data, a, task), 0, test.coded(a, task)) for a in aus]
     return _run(config, planned, name, progress)
 
 

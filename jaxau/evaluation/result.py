@@ -140,8 +140,9 @@ class Result:
     def intervals(self) -> pd.DataFrame:
         """Each score with its 95% interval from a bootstrap over subjects."""
         rows = [
-            (*key, name, *_interval(v, self._people(*key), *_bounds(name)))
+            (*key, name, *_interval(v, people, *_bounds(name)))
             for key, s in self._samples.items()
+            for people in [self._people(*key)]
             for name, v in s.items()
             if "frames" not in name
         ]

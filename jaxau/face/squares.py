@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from jaxau.io.picture import SHRINK_FIRST, Picture
+from jaxau.io.picture import Picture
 
 
 class Square(NamedTuple):
@@ -45,7 +45,7 @@ def _span(middle: float, reach: float, limit: int, factor: int) -> tuple[int, in
     """A range around `middle` within `limit`, such as `Picture.window` can average down by `factor`."""
     start = min(max(int(middle - reach), 0), limit - 1)
     stop = min(max(int(middle + reach), start + 1), limit)
-    if factor < SHRINK_FIRST:
+    if factor == 1:
         return start, stop
     length = min(((stop - start) // (16 * factor) + 1) * 16 * factor, limit - limit % (2 * factor))  # few lengths
     start = min(start, limit - length) // 2 * 2

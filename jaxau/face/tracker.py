@@ -4,13 +4,12 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Literal
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Literal, TypeVar
 
-import jax
 import numpy as np
 
-from jaxau.core.arrays import on_accelerator, pad
+from jaxau.core.arrays import pad
 from jaxau.data import InputError
 from jaxau.face import detector, mesh
 from jaxau.face.mesh import Mesh
@@ -20,8 +19,9 @@ from jaxau.io.picture import Picture
 __all__ = ["Tracker", "find_face", "unlikeness"]
 
 Choice = int | Literal["all"] | None
+T = TypeVar("T")
 
-_AHEAD = 6  # frames that share a square
+_BATCH, _AHEAD = 2, 3  # frames that share a square, and how many such batches are read at once
 _SURVEY_EVERY = 64  # frames between looks for other faces
 _SEARCH_EVERY = 8  # frames between searches for a small face while there is none, and for newcomers among all
 _SAME, _SIMILAR = 0.13, 0.2  # the most `unlikeness` of one person: anywhere, and near where they were
@@ -30,39 +30,25 @@ _SLACK = 0.04  # faces that lie, on average, further than this from the middle o
 _SMALL = 0.2  # of the picture's longer side; the near detector may miss a face whose square is smaller
 
 
-def _batch() -> int:
-    """Crops that the mesh network reads at once. A CPU runs small batches side by side, as one leaves it idle."""
-    return _AHEAD if on_accelerator() else 2
-
-
 @functools.cache
 def _readers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_AHEAD if on_accelerator() else _AHEAD // _batch(), "jaxau-mesh")
-
-
-def _meshes(crops: np.ndarray, mirrored: np.ndarray) -> list[Mesh]:
-    found = jax.device_get(mesh.read(mesh.weights(), pad(crops, _batch()), pad(mirrored, _batch())))
-    return list(map(Mesh._make, zip(*found)))[: len(crops)]
+    return ThreadPoolExecutor(_AHEAD, "jaxau-mesh")
 
 
 @functools.cache
-def _compiling() -> Future:
-    """The mesh network's first call, which compiles it while a detector compiles too."""
-    return _readers().submit(_meshes, np.zeros((1, mesh.SIZE, mesh.SIZE, 3), np.uint8), np.zeros(1, bool))
+def _network() -> Future:
+    """The mesh network for one batch. It compiles while a detector does too."""
+    blank = np.zeros((_BATCH, mesh.SIZE, mesh.SIZE, 3), np.uint8), np.zeros(_BATCH, bool)
+    return _readers().submit(mesh.read.program, mesh.weights(), *blank)
 
 
 def _read(pictures: Sequence[Picture], squares: Sequence[Square]) -> list[Mesh]:
-    """The mesh in each picture's square, with its points in the picture's pixels. Odd frames are read mirrored."""
-    wait([_compiling()])
-    crops = [_readers().submit(crop, picture, square, mesh.SIZE) for picture, square in zip(pictures, squares)]
+    """The meshes in one batch of squares, with their points in the pictures' pixels. Odd frames are read mirrored."""
+    crops = np.array([crop(picture, square, mesh.SIZE) for picture, square in zip(pictures, squares)])
     odd = np.array([picture.number % 2 == 1 for picture in pictures])
-
-    def read(first: int) -> list[Mesh]:
-        rows = slice(first, first + _batch())
-        return _meshes(np.array([own.result() for own in crops[rows]]), odd[rows])
-
-    found = itertools.chain.from_iterable(_readers().map(read, range(0, len(crops), _batch())))
-    return [m._replace(points=s.in_pixels(m.points), rough=s.in_pixels(m.rough)) for s, m in zip(squares, found)]
+    found = _network().result()(mesh.weights(), pad(crops, _BATCH), pad(odd, _BATCH))
+    meshes = map(Mesh._make, zip(*map(np.asarray, found)))
+    return [m._replace(points=s.in_pixels(m.points), rough=s.in_pixels(m.rough)) for s, m in zip(squares, meshes)]
 
 
 def _settle(pictures: Sequence[Picture], squares: Sequence[Square]) -> list[Mesh]:
@@ -70,6 +56,10 @@ def _settle(pictures: Sequence[Picture], squares: Sequence[Square]) -> list[Mesh
     meshes = _read(pictures, squares)
     better = [around(m.points) if m.presence > 0 else square for m, square in zip(meshes, squares)]
     return _read(pictures, better) if sum(map(Square.distance, squares, better)) > _SLACK * len(squares) else meshes
+
+
+def _batches(items: Sequence[T]) -> list[Sequence[T]]:
+    return [items[first : first + _BATCH] for first in range(0, len(items), _BATCH)]
 
 
 def unlikeness(look: np.ndarray, other: np.ndarray) -> float:
@@ -84,6 +74,7 @@ class _Person:
     usual: np.ndarray  # their look, averaged over the last seconds
     last: np.ndarray
     in_view: bool = True
+    reading: list[Future] = dataclasses.field(default_factory=list)  # their meshes in the next batches
 
     def cost(self, face: Mesh) -> float:
         """How unlikely it is that this face is theirs; infinite if it cannot be."""
@@ -105,7 +96,7 @@ class Tracker:
         if isinstance(face, int) and face < 0:
             raise InputError(f"--face counts from 0, so {face} is no face.")
         self.most_faces, self._face, self._next_look = 0, face, 0
-        _compiling()
+        _network()
         self._people: list[_Person] = []
         self._followed: list[_Person] = self._people if face == "all" else []
 
@@ -128,7 +119,8 @@ class Tracker:
         faces, squares = [], list(known)
         for name, views in self._views(picture, known, everywhere):
             likely = [s for s in detector.detect(name, picture, views) if not any(map(s.overlaps, squares))]
-            for found in _settle([picture] * len(likely), likely):
+            settled = _readers().map(lambda some: _settle([picture] * len(some), some), _batches(likely))
+            for found in itertools.chain.from_iterable(settled):
                 if found.presence > 0 and not any(map(around(found.points).overlaps, squares)):
                     faces.append(found)
                     squares.append(around(found.points))
@@ -161,9 +153,11 @@ class Tracker:
             self._followed.append(owners[self._face])
 
     def _run(self, person: _Person, pictures: Sequence[Picture]) -> list[Mesh]:
-        """The person's meshes, for as long as the face is there and is still theirs."""
+        """The person's meshes in the first batch, while the face is there and is still theirs. Later batches start."""
+        for batch in _batches(pictures)[len(person.reading) :]:
+            person.reading.append(_readers().submit(_settle, batch, [person.square] * len(batch)))
         run, look = [], person.last
-        for found in _settle(pictures, [person.square] * len(pictures)):
+        for found in person.reading.pop(0).result():
             if found.presence <= 0 or (not self._lone and unlikeness(found.look, look) > _SAME):
                 break
             run.append(found)
@@ -184,9 +178,12 @@ class Tracker:
         for person in sorted(filter(runs.get, runs), key=lambda p: unlikeness(runs[p][count - 1].look, p.usual)):
             if not any(map((square := around(runs[person][count - 1].points)).overlaps, kept.values())):
                 kept[person] = square
+        lost = any(person not in kept for person in known)
         for person in runs:
             person.in_view = person in kept
-        if any(person not in kept for person in known):
+            if lost or count < _BATCH or not person.in_view:  # the batches under way no longer come next
+                person.reading.clear()
+        if lost:
             self._next_look = number
             return []
         for person, square in kept.items():
@@ -197,7 +194,7 @@ class Tracker:
     def follow(self, pictures: Iterable[Picture]) -> Iterator[tuple[Picture, dict[int, Mesh]]]:
         """Each frame of a video with the meshes, in its pixels, of the people in it, numbered as they appear."""
         pictures, waiting, number = iter(pictures), list[Picture](), 0
-        while waiting := [*waiting, *itertools.islice(pictures, _AHEAD - len(waiting))]:
+        while waiting := [*waiting, *itertools.islice(pictures, _BATCH * _AHEAD - len(waiting))]:
             found = self._advance(waiting, number)
             yield from zip(waiting, found)
             waiting, number = waiting[len(found) :], number + len(found)

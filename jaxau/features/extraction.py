@@ -31,10 +31,12 @@ def _without_labels(recording: Recording) -> Recording:
     return recording.replace(features=recording.features[:, kept], columns=tuple(recording.columns[i] for i in kept))
 
 
-def _from_pictures(source: Source, recipe: Recipe) -> Recording:
+def _from_pictures(source: Source, recipe: Recipe, read: np.ndarray | None) -> Recording:
+    """`read` is the source's `levels.table`, if that is known already."""
     if not isinstance(recipe, Aligned):
         return pictures.tracked_features(source, recipe)
-    marks = pictures.landmarks_of(source)
+    track = pictures.face_track(source) if source.landmarks is None else None
+    marks = pictures.tracked_landmarks(track) if track else pictures.landmarks_of(source)
     identity = (
         f"{recipe} {source.rotate} {source.span} {marks[2:]}".encode() + marks.frame.tobytes() + marks.points.tobytes()
     )
@@ -43,7 +45,8 @@ def _from_pictures(source: Source, recipe: Recipe) -> Recording:
         pictures.files_of(source), identity, lambda: pictures.aligned_features(source, marks, whole)[0]
     )
     if isinstance(recipe, BuiltIn):
-        arrays["features"] = np.hstack([levels.table(source, pictures.face_track(source)), arrays["features"]])
+        read = levels.table(source, track or pictures.face_track(source)) if read is None else read
+        arrays["features"] = np.hstack([read, arrays["features"]])
     return pictures.recording_of(source, **arrays)
 
 
@@ -120,12 +123,14 @@ def extract(
     """
     recipe, recordings, kinds = recipe or LBP(), [], {}
     labels = study_labels(study, words)  # fail before the slow part
-    recipe = levels.recipe_for(study, recipe) if isinstance(recipe, BuiltIn) else recipe
+    recipe, read = levels.recipe_for(study, recipe) if isinstance(recipe, BuiltIn) else (recipe, {})
     sources = [*study, *neutral_sources(study)]
     for number, source in enumerate(tqdm(sources, "features", disable=None if progress else True)):
         existing(source.path)
         recording, kind, from_one = (
-            table_of(source) if source.is_table else (_from_pictures(source, recipe), "picture", False)
+            table_of(source)
+            if source.is_table
+            else (_from_pictures(source, recipe, read.get(source)), "picture", False)
         )
         kinds[kind] = source.path
         if len(kinds) > 1:

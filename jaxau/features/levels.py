@@ -36,34 +36,34 @@ def _is_given_face(source: Source, track: Track) -> tuple[np.ndarray, np.ndarray
     return apart < _NEAR * eyes, np.isfinite(eyes) & (marks.frame[rows] == track.frame)
 
 
-def _is_missed(source: Source) -> bool:
-    same, given = _is_given_face(source, pictures.face_track(source))
-    return (given & ~same).sum() > _MOST_MISSED * given.sum()
+def recipe_for(study: Study, recipe: BuiltIn) -> tuple[Recipe, dict[Source, np.ndarray]]:
+    """The built-in model's features if it can follow this study's faces through time, and else the recipe's other.
 
-
-def recipe_for(study: Study, recipe: BuiltIn) -> Recipe:
-    """The built-in model's features if it can follow this study's faces through time, and else the recipe's other."""
+    With it comes the `table` of each source that had to be tracked to find out.
+    """
     if recipe.otherwise is None:
-        return recipe
+        return recipe, {}
     if any(source.is_table or source.is_photos for source in study):
-        return recipe.otherwise
+        return recipe.otherwise, {}
     if all(source.landmarks is not None for source in study):
         try:
             weights.load()
         except InputError as error:
             warnings.warn(f"Training does not start from the built-in model. {error}", stacklevel=2)
-            return recipe.otherwise
-    missed = 0
+            return recipe.otherwise, {}
+    missed, tables = 0, {}
     for source in (source for source in study if source.landmarks is not None):
-        if (missed := missed + _is_missed(source)) > _MOST_MISSED * len(study):
-            return recipe.otherwise
-    return BuiltIn(crop=recipe.crop)
+        same, given = _is_given_face(source, track := pictures.face_track(source))
+        if (missed := missed + ((given & ~same).sum() > _MOST_MISSED * given.sum())) > _MOST_MISSED * len(study):
+            return recipe.otherwise, {}
+        tables[source] = table(source, track, same)
+    return BuiltIn(crop=recipe.crop), tables
 
 
-def table(source: Source, track: Track) -> np.ndarray:
-    """The `COLUMNS`, (T, C). Each shot has its own rest."""
-    cuts = range(1, len(track.frame)) if source.is_photos else track.cuts.tolist()
-    recording, same = pictures.tracked_features(source, None, track), _is_given_face(source, track)[0]
+def table(source: Source, track: Track, same: np.ndarray | None = None) -> np.ndarray:
+    """The `COLUMNS`, (T, C). Each shot has its own rest. `same` says where the track is on the face that is meant."""
+    recording, cuts = pictures.tracked_features(source, None, track), pictures.cuts(source, track, len(track.frame))
+    same = _is_given_face(source, track)[0] if same is None else same
     parts = []
     for shot in pictures.shots(recording.replace(face=same, evidence=same), cuts):
         (read,) = faces.read([shot])

@@ -63,6 +63,13 @@ def face_tracks(source: Source, chosen: bool = False) -> list[Track]:
     return [t._replace(time=t.frame / source.fps) if source.fps and np.isnan(t.time).all() else t for t in tracks]
 
 
+def cuts(source: Source, track: Track | None, frames: int) -> list[int]:
+    """Where a new person may begin: at a video's cuts, and at each photograph of no named subject."""
+    if source.is_photos:
+        return [] if source.subject else list(range(1, frames))
+    return [] if track is None else track.cuts.tolist()
+
+
 def face_track(source: Source) -> Track:
     """The track of a source that is one person's."""
     found, *others = face_tracks(source, source.landmarks is not None)

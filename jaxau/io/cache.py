@@ -15,7 +15,7 @@ from jaxau.io.files import digest
 from jaxau.io.store import is_store, read_store, write_store
 
 Arrays = dict[str, np.ndarray]
-VERSION = 6  # raise it when the same recipe starts to give other numbers
+VERSION = 7  # raise it when the same recipe starts to give other numbers
 
 _SUFFIX = ".jaxau-cache"
 _UNMARKED = re.compile(r"[0-9a-f]{64}|\.[0-9a-f]{12}\.partial")  # from release 0.1, or a write that was killed

@@ -11,9 +11,6 @@ from PIL import Image
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
-SHRINK_FIRST = 4
-"""From this factor, a window is averaged down before its colours are converted, which is several times quicker."""
-
 _LUMA_LEVELS = [min(max(round((code - 16) * 255 / 219), 0), 255) for code in range(256)]
 _BT601 = (2, 5, 6)  # FFmpeg's matrices whose luma is grey as images have it; 2 is none given
 _FULL_RANGE = 2
@@ -48,14 +45,11 @@ class Picture:
     def window(self, left: int, top: int, right: int, bottom: int, factor: int = 1) -> np.ndarray:
         """The RGB pixels of a box that lies inside the picture, averaged down by `factor`.
 
-        From `SHRINK_FIRST` on, the box must start at even places, and have sides that twice the factor divides.
+        To be averaged, the box must start at even places, and have sides that twice the factor divides.
         """
-        if self.part is None or left >= right or top >= bottom:
-            pixels = self.pixels("rgb24")[top:bottom, left:right]
-        elif factor >= SHRINK_FIRST:
+        if self.part is not None and left < right and top < bottom:
             return self.part((left, top, right, bottom), factor)
-        else:
-            pixels = self.part((left, top, right, bottom), 1)
+        pixels = self.pixels("rgb24")[top:bottom, left:right]
         return pixels if factor == 1 else np.asarray(Image.fromarray(pixels).reduce(factor))
 
 

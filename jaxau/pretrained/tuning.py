@@ -13,7 +13,7 @@ from jaxau.data import ACTIVE, APEX, OFFSET, ONSET
 from jaxau.pretrained import traces
 from jaxau.results.events import event_spans, runs
 
-__all__ = ["Rows", "above_rest", "event_numbers", "fit", "shape_of"]
+__all__ = ["Guesses", "Rows", "above_rest", "event_numbers", "fit", "held_out", "shape_of"]
 
 _RIDGES = (0.3, 0.01)  # on the levels and on the rest, each scaled to a mean squared length of 1
 _RESTING = 0.25  # of the usual peak: frames this near a person's lowest are at rest
@@ -29,6 +29,13 @@ class Rows(NamedTuple):
     y: np.ndarray  # what the trace should be, (N,)
     event: np.ndarray  # frames of one event, whose height the labels leave open, share a number above 0, (N,)
     fold: np.ndarray  # (N,)
+
+
+class Guesses(NamedTuple):
+    """U frames that nobody coded."""
+
+    x: np.ndarray  # as in `Rows`, (U, D)
+    y: np.ndarray  # the trace that the coded frames suggest, without each of F folds and then with all, (F + 1, U)
 
 
 def shape_of(phase: np.ndarray) -> np.ndarray:
@@ -60,18 +67,22 @@ def _heights(rows: Rows, trace: np.ndarray) -> np.ndarray:
     return rows.y * np.append(1, np.clip(heights[1:] / usual, 0.4, 2) ** 0.7)[rows.event]
 
 
-def _lines(rows: Rows, levels: int, train: np.ndarray, gram: np.ndarray) -> np.ndarray:
-    """Ridge weights on the levels alone and on all features, (D, 2). `gram` is that of the `train` rows."""
-    energy, y = np.diag(gram) + 1e-9, rows.y * train
+def _lines(rows: Rows, levels: int, train: np.ndarray, gram: np.ndarray, more: Sequence = (0, 0, 0)) -> np.ndarray:
+    """Ridge weights on the levels alone and on all features, (D, 2). `gram` is that of the `train` rows.
+
+    `more` is what uncoded frames add: their Gram matrix, and their products with their target, plain and centred.
+    """
+    energy, gram, y = np.diag(gram) + 1e-9, gram + more[0], rows.y * train
     # Most of the texture says nothing of this behaviour, so each feature is scaled by how closely it follows it.
-    scale = np.square((y - y.sum() / train.sum() * train).astype(np.float32) @ rows.x) / energy**1.5
+    follows = (y - y.sum() / train.sum() * train).astype(np.float32) @ rows.x + more[2]
+    scale = np.square(follows) / (np.diag(gram) + 1e-9) / energy**0.5
     scale[:levels] = 1
     for block, ridge in zip((slice(levels), slice(levels, None)), _RIDGES):
         scale[block] /= np.sqrt(ridge * energy[block] @ scale[block] ** 2 + 1e-30)
     factor = linalg.cholesky(scale[:, None] * gram * scale + np.eye(len(gram)), lower=True, check_finite=False)
     weights = np.zeros((len(gram), 2), np.float32)
     for _ in range(3 if rows.event.any() else 1):
-        right = scale * (y.astype(np.float32) @ rows.x)
+        right = scale * (y.astype(np.float32) @ rows.x + more[1])
         for line, width in enumerate((levels, len(gram))):
             solved = linalg.cho_solve((factor[:width, :width], True), right[:width], check_finite=False)
             weights[:width, line] = scale[:width] * solved
@@ -89,17 +100,28 @@ def _shares(rows: Rows, parts: np.ndarray, prior: tuple[float, ...]) -> np.ndarr
     return shares * (rows.y @ rows.y) / max(rows.y @ parts @ shares, 1e-9)  # least squares shrinks the peaks
 
 
-def fit(rows: Rows, levels: int) -> np.ndarray:
+def held_out(rows: Rows, weights: np.ndarray) -> np.ndarray:
+    """Each row under the `weights` (F + 1, D, K) that did not see its fold, (N, K)."""
+    return (rows.x @ weights)[rows.fold, np.arange(len(rows.x))].astype(float)
+
+
+def fit(rows: Rows, levels: int, guesses: Guesses | None = None) -> np.ndarray:
     """Weights without each of F folds, and then from all, (F + 1, D, 2). The first `levels` features are levels.
 
     The two lines sum to the trace. The first is its best guess from the levels alone, which needs no rest face.
+    Each of the `guesses` counts no more than a coded frame, and all together no more than all coded frames.
     """
     folds = np.arange(rows.fold.max() + 2)[:, None] == rows.fold
     grams = [(part.T @ part).astype(float) for part in (rows.x[fold] for fold in folds)]
     held = [fold & (rows.y[~fold] > 0).any() for fold in folds]
-    lines = [_lines(rows, levels, ~out, sum(grams) - out.any() * gram) for out, gram in zip(held, grams)]
+    more: list[Sequence] = [(0, 0, 0)] * len(folds)
+    if guesses is not None:
+        x, share = guesses.x, min(len(rows.x) / len(guesses.x), 1)
+        spread = share * (x.T @ x).astype(float)
+        more = [(spread, share * y @ x, share * (y - y.mean()) @ x) for y in guesses.y]
+    lines = [_lines(rows, levels, ~out, sum(grams) - out.any() * gram, m) for out, gram, m in zip(held, grams, more)]
     weights = np.array([np.column_stack([rows.own, own]) for own in lines], np.float32)
-    parts = (rows.x @ weights)[rows.fold, np.arange(len(rows.x))].astype(float)
+    parts = held_out(rows, weights)
     plain = weights[..., :2] @ _shares(rows, parts[:, :2], (0.8, 0.2))
     return np.stack([plain, weights @ _shares(rows, parts, (0.3, 0.1, 0.6)) - plain], axis=2, dtype=np.float32)
 

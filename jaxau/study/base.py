@@ -13,6 +13,7 @@ from jax import Array
 
 from jaxau.core.arrays import Settings, bucket, pad
 from jaxau.data import Dataset, InputError, Recording, Task, subject_key
+from jaxau.features.recipes import BuiltIn
 from jaxau.results.frames import Prediction, frame_table
 
 __all__ = ["Config", "Job", "Method", "Model", "Prediction"]
@@ -27,6 +28,13 @@ class Job(NamedTuple):
     data: Dataset
     au: str
     validation: Sequence[str] | None = None
+    uncoded: Sequence[Recording] = ()  # other recordings that the method learns from
+
+    @classmethod
+    def of(cls, key: Array, data: Dataset, au: str, task: Task, validation: Sequence[str] | None = None) -> Self:
+        """The job on the subjects of `data` who have labels. Starting from the built-in model uses all recordings."""
+        uncoded = [r for r in data if isinstance(data.recipe, BuiltIn) and np.isnan(r.target(au, task)).all()]
+        return cls(key, data.coded(au, task), au, validation, uncoded)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -144,5 +152,8 @@ def described(job: Job, task: Task) -> dict[str, Any]:
         "shape": first.features.shape[1:],
         "columns": first.columns,
         "portrait": np.mean(faces, axis=0).astype(np.uint8) if faces else None,
-        "trainees": (salt, *sorted(_hashed(salt, subject) for subject in job.data.subjects)),
+        "trainees": (
+            salt,
+            *sorted(_hashed(salt, subject) for subject in {r.subject for r in (*job.data, *job.uncoded)}),
+        ),
     }

@@ -13,7 +13,8 @@ from jax import Array
 from jaxau import regression
 from jaxau.batch import Frames
 from jaxau.core import ordinal
-from jaxau.core.arrays import bucket, compiled, pad
+from jaxau.core.arrays import bucket, pad
+from jaxau.core.programs import compiled
 from jaxau.data import Recording
 from jaxau.kcorf import encoders
 from jaxau.kcorf import model as kcorf

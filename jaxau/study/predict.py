@@ -30,10 +30,7 @@ def _together(views: Sequence[Views]) -> list[Predictions]:
 
 
 def _cuts(face: Face) -> list[int]:
-    """Where a new person may begin: at a video's cuts, and at each photograph of no named subject."""
-    if face.source.is_photos:
-        return [] if face.source.subject else list(range(1, len(face.recording)))
-    return [] if face.track is None else face.track.cuts.tolist()
+    return pictures.cuts(face.source, face.track, len(face.recording))
 
 
 def _predict(person: Sequence[Face], neutrals: Sequence[Face]) -> list[Predictions]:

@@ -17,12 +17,12 @@ from jaxau.data import ACTIVE, PHASES, Dataset, InputError
 from jaxau.features.recipes import BuiltIn
 from jaxau.kcorf import train as kcorf
 from jaxau.kcorf.config import Config as FieldConfig
-from jaxau.study import grid, tune
+from jaxau.study import grid, reduction, tune
 from jaxau.study.base import Config, Job, Method, Model, described
 from jaxau.study.models import FieldModel, IntensityModel
 
 MOST_VALUES = 1.5e8
-"""Training frames times features in the PLS family. Past it, frames are thinned, with a warning."""
+"""Training frames times features in the PLS family. Past it, features are reduced, or else frames are thinned."""
 
 
 @contextlib.contextmanager
@@ -60,20 +60,28 @@ def _fit_regression(config: regression.Config, job: Job, warn: tune.Warn = _warn
         warn(job, f"There are only {active} active frames. Code more before trusting the model.")
     rows = np.flatnonzero(evidence & (config.calibrate | (target >= 0 if config.zeros else target > 0)))
     important = (target > 0) | np.concatenate([r.neutral for r in job.data])
-    keep = np.zeros(len(target), bool)
-    keep[rows[regression.thinned(important[rows], int(MOST_VALUES / job.data.recordings[0].features[0].size))]] = True
+    keep, width, reduce = np.zeros(len(target), bool), job.data.recordings[0].features[0].size, None
+    scored = np.where(evidence & (config.zeros | (target > 0)), target, np.nan)
+    if config.linear and len(rows) * width > MOST_VALUES and width > reduction.AXES and (scored > 0).any():
+        features, width = [r.features for r in job.data], reduction.AXES
+        reduce = reduction.fit(job.key, features, grid.split(scored, targets), config.calibrate)
+    keep[rows[regression.thinned(important[rows], int(MOST_VALUES / width))]] = True
     parts = [(r, y, own) for r, y, own in zip(job.data, targets, grid.split(keep, targets)) if own.any()]
     with about(job.au):
         if not parts:
             raise InputError("No coded frame has a face and an intensity to learn from. Code more.")
         batch = pack(
-            [r.features if own.all() else r.features[own] for r, _, own in parts],
+            [
+                reduce(r.features, own) if reduce else r.features if own.all() else r.features[own]
+                for r, _, own in parts
+            ],
             [y[own] for _, y, own in parts],
             [r.subject for r, _, _ in parts],
             neutral=[r.neutral[own] for r, _, own in parts],
             size=int(keep.sum()),
         )
         weights, info = regression.fit(job.key, config, batch)
+    weights = reduce.lifted(weights) if reduce else weights
     return IntensityModel(**described(job, "intensity"), weights=weights, clip=config.clip), info
 
 
@@ -110,5 +118,5 @@ def seeded(model: Model, key: Array) -> Model:
 def fit(key: Array, config: Config, data: Dataset, au: str, validation: Sequence[str] | None = None) -> tuple[Any, Any]:
     """Train a model of one behaviour, tuning on the `validation` subjects, and give it with its diagnostics."""
     au = behaviours.name(au)
-    ((model, info),) = fit_all(config, [Job(key, data.coded(au, config.task), au, validation)], progress=True)
+    ((model, info),) = fit_all(config, [Job.of(key, data, au, config.task, validation)], progress=True)
     return seeded(model, key), info

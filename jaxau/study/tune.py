@@ -1,7 +1,8 @@
 """Training that starts from the built-in model.
 
-The labels first correct its level of a behaviour, into a trace. For phases, held-out labels then choose among the
-built-in model as it is, its segmenter on that trace, and the method's own model on the trace and all levels.
+The labels first correct its level of a behaviour, into a trace, which uncoded recordings refine. For phases, held-out
+labels then choose among the built-in model as it is, its segmenter on that trace, and the method's own model on the
+trace and all levels.
 """
 
 import dataclasses
@@ -19,7 +20,7 @@ from jaxau.kcorf.labels import INNER_FOLDS
 from jaxau.kcorf.train import macro_f1
 from jaxau.pretrained import faces, tuning
 from jaxau.results.events import event_spans
-from jaxau.study import base, grid
+from jaxau.study import base, grid, uncoded
 from jaxau.study.tuned import TunedModel, excursions, second_view, segmented, visible
 
 _LEVELS = COLUMNS.index("yaw")
@@ -27,6 +28,7 @@ _THRESHOLDS = np.array([0.12, 0.18, 0.27, 0.4, 0.6])  # of the usual peak
 _LEAST_DRIFT = 12.0  # seconds; rest follows nothing quicker, nor anything under four times the longest event
 _MOST_ROWS = 20_000  # resting frames that the trace is learned on, and as many active ones
 _BLUR = 2.0  # in blocks of the texture, for one person
+_HARM = 0.02  # in held-out PCC: past this loss, the uncoded recordings are left out
 _EVENTS = 3  # from this many, the corrected trace counts for more than the built-in level
 _LEAD = 0.08  # in F1
 _ENOUGH = 10  # validation events, for the chain to take the segmenter's place on an AU that the built-in model knows
@@ -40,8 +42,15 @@ def _evenly(chosen: np.ndarray) -> np.ndarray:
     return chosen & (np.arange(len(chosen)) % (chosen.sum() // _MOST_ROWS + 1) == 0)
 
 
-def _lines(data: Dataset, au: str, task: Task, labels: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, float]:
+def _pcc(true: np.ndarray, found: np.ndarray) -> float:
+    return float(np.corrcoef(true, found)[0, 1]) if np.ptp(found) else 0.0
+
+
+def _lines(
+    job: base.Job, task: Task, labels: Sequence[np.ndarray], drift: float
+) -> tuple[np.ndarray, np.ndarray, float]:
     """What `tuning.fit` gives, each frame's inner fold, and the labels' usual peak."""
+    au, data = job.au, job.data
     shapes = [tuning.shape_of(own) if task == "phase" else own for own in labels]
     shapes = [shape - np.nanmin(shape, initial=np.inf) for shape in shapes]  # above each recording's rest
     if not ((y := np.concatenate(shapes)) > 0).any():
@@ -51,12 +60,18 @@ def _lines(data: Dataset, au: str, task: Task, labels: Sequence[np.ndarray]) -> 
     fold, kept = inner_folds(person, y > 0, data.subjects, INNER_FOLDS), _evenly(y == 0) | _evenly(y > 0)
     parts = zip(data, shapes, grid.split(kept, shapes))
     x = np.concatenate([r.features[own] - r.features[shape == 0].mean(0) for r, shape, own in parts if own.any()])
-    x[:, _LEVELS : len(COLUMNS)] = 0  # the pose is for the method's own model, which sees it through time
     own = np.pad(np.equal(COLUMNS, au), (0, x.shape[1] - len(COLUMNS)))
     event = tuning.event_numbers(labels) * (task == "phase")
     # From few people the texture's weights are kept smooth: fine ones would follow, and so betray, those faces.
     blur = linalg.block_diag(np.eye(len(COLUMNS), dtype=np.float32), texture_blur(_BLUR / len(data.subjects) ** 0.5))
-    weights = tuning.fit(tuning.Rows(x @ blur, own, y[kept] / peak, event[kept], fold[kept]), _LEVELS)
+    blur[_LEVELS : len(COLUMNS)] = 0  # the pose is for the method's own model, which sees it through time
+    rows = tuning.Rows(x @ blur, own, y[kept] / peak, event[kept], fold[kept])
+    weights = tuning.fit(rows, _LEVELS)
+    if others := uncoded.usable(job.uncoded, au):
+        x, guessed = uncoded.guesses(others, au, blur @ weights, drift)
+        again = tuning.fit(rows, _LEVELS, tuning.Guesses(x @ blur, guessed))
+        before, after = (_pcc(rows.y, tuning.held_out(rows, found).sum(1)) for found in (weights, again))
+        weights = again if after > before - _HARM else weights
     return blur @ weights, fold, peak
 
 
@@ -103,7 +118,7 @@ def _blended(
     if model.au in faces.AUS:
         found["built-in"] = level = np.concatenate([r.features[:, COLUMNS.index(model.au)] for r in held])[coded]
         model = dataclasses.replace(model, unit=float(true @ true / max(true @ level, true @ true / 3)) / model.scale)
-    held_out = {name: float(np.corrcoef(true, own)[0, 1]) if np.ptp(own) else 0.0 for name, own in found.items()}
+    held_out = {name: _pcc(true, own) for name, own in found.items()}
     return dataclasses.replace(model, second=second, share=people / (people + _PEOPLE), held_out=held_out)
 
 
@@ -111,10 +126,10 @@ def fit(task: Task, fit_second: Fit, warn: Warn, job: base.Job) -> tuple[TunedMo
     """A model of a job on the `BuiltIn` recipe, and the diagnostics of `fit_second`, which trains the method's own."""
     au, data = job.au, job.data
     labels = [np.where(visible(r, au), r.target(au, task), np.nan) for r in data]
-    weights, fold, peak = _lines(data, au, task, labels)
     rate = max(frame_rate(r.time) or 1 for r in data)
-    longest = max(stop - start for own in labels for start, stop in event_spans(own)) / rate
-    drift, true, folds = max(_LEAST_DRIFT, 4 * longest), np.concatenate(labels), grid.split(fold, labels)
+    longest = max((stop - start for own in labels for start, stop in event_spans(own)), default=0) / rate
+    weights, fold, peak = _lines(job, task, labels, drift := max(_LEAST_DRIFT, 4 * longest))
+    true, folds = np.concatenate(labels), grid.split(fold, labels)
     reach = np.quantile(np.vstack([excursions(r, au) for r in data]), 0.9995, axis=0) // 1 + 1
     model = TunedModel(**base.described(job, task), lines=weights[-1], reach=reach, rate=rate, drift=drift, scale=peak)
     held = []  # each frame as the lines that never saw its fold project it
@@ -126,7 +141,7 @@ def fit(task: Task, fit_second: Fit, warn: Warn, job: base.Job) -> tuple[TunedMo
     shown = Dataset([second_view(r, au, task, trace) for r, trace in zip(held, traces)])
     remarks: list[str] = []
     note = warn if task == "intensity" else lambda _, remark: remarks.append(remark)
-    second, info = fit_second(job._replace(data=shown, validation=validation), note)
+    second, info = fit_second(job._replace(data=shown, validation=validation, uncoded=()), note)
     second = dataclasses.replace(second, trainees=())
     if task == "intensity":
         return _blended(model, second, held, traces, true), info
