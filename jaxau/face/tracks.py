@@ -65,8 +65,8 @@ class Track(NamedTuple):
 
 def steadied(values: np.ndarray) -> np.ndarray:
     """A video's values (T, ...) averaged with their neighbours', which cancels what mirroring odd frames adds."""
-    before, after = np.concatenate([values[:1], values[:-1]]), np.concatenate([values[1:], values[-1:]])
-    return (2 * values + sum(np.where(np.isnan(other), values, other) for other in (before, after))) / 4
+    padded = np.pad(values, [(1, 1)] + [(0, 0)] * (values.ndim - 1), "reflect")
+    return (2 * values + sum(np.where(np.isnan(other), values, other) for other in (padded[:-2], padded[2:]))) / 4
 
 
 class _Collector:

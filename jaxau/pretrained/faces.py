@@ -88,7 +88,7 @@ def _readings(recording: Recording, levels: np.ndarray, visible: np.ndarray, lea
     levels[:, _UPPER_FACE] = traces.filled(levels[:, _UPPER_FACE], ~blinks)
     if recording.time is not None:
         levels, window = steadied(levels), (_frames(recording, _SLOW_SECONDS), 1, 1)
-        levels[:, _SLOW] = ndimage.median_filter(levels[:, _SLOW], window, mode="nearest")
+        levels[:, _SLOW] = ndimage.median_filter(levels[:, _SLOW], window, mode="mirror")
     # A smile with closed lips tightens their corners as AU14 does, so AU14 counts only beyond the smile.
     levels[:, muscles.AUS.index("AU14")] -= levels[:, muscles.AUS.index("AU12")].clip(0)
     found = {}

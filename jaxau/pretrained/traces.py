@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-_BLINK_WINDOW = 1.0  # seconds of running median that an AU45 trace is measured against
+_BLINK_WINDOW = 1.5  # seconds of running median that an AU45 trace is measured against; it hides closures of half that
 
 
 def filled(values: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -144,6 +144,7 @@ def _hashed(salt: str, subject: str) -> str:
 def described(job: Job, task: Task) -> dict[str, Any]:
     """The fields that every model has."""
     first, salt = job.data.recordings[0], np.asarray(jax.random.key_data(job.key)).tobytes().hex()
+    subjects = {r.subject for r in (*job.data, *job.uncoded)}
     faces = [r.portrait for r in job.data if r.portrait is not None]
     return {
         "au": job.au,
@@ -152,8 +153,5 @@ def described(job: Job, task: Task) -> dict[str, Any]:
         "shape": first.features.shape[1:],
         "columns": first.columns,
         "portrait": np.mean(faces, axis=0).astype(np.uint8) if faces else None,
-        "trainees": (
-            salt,
-            *sorted(_hashed(salt, subject) for subject in {r.subject for r in (*job.data, *job.uncoded)}),
-        ),
+        "trainees": (salt, *sorted(_hashed(salt, subject) for subject in subjects)),
     }

@@ -53,6 +53,10 @@ def _fit_field(
     return FieldModel(**described(job, config.task), rate=rate, weights=weights), info
 
 
+def _rows(features: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    return features if chosen.all() else features[chosen]
+
+
 def _fit_regression(config: regression.Config, job: Job, warn: tune.Warn = _warn) -> tuple[Model, regression.Info]:
     targets = [r.target(job.au, "intensity") for r in job.data]
     target, evidence = np.concatenate(targets), np.concatenate([r.evidence for r in job.data])
@@ -71,10 +75,7 @@ def _fit_regression(config: regression.Config, job: Job, warn: tune.Warn = _warn
         if not parts:
             raise InputError("No coded frame has a face and an intensity to learn from. Code more.")
         batch = pack(
-            [
-                reduce(r.features, own) if reduce else r.features if own.all() else r.features[own]
-                for r, _, own in parts
-            ],
+            [(reduce or _rows)(r.features, own) for r, _, own in parts],
             [y[own] for _, y, own in parts],
             [r.subject for r, _, _ in parts],
             neutral=[r.neutral[own] for r, _, own in parts],
