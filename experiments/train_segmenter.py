@@ -81,7 +81,7 @@ def train(count, steps):
     for number in range(count):
         trace, phase = simulate(rng, number)
         frames = rng.integers(len(phase), size=int(12 * trace.time[-1]))
-        rows.append(next(segmenter.describe(trace, [frames]))[..., 0].T)
+        rows.append(segmenter.describe(trace)(frames)[..., 0].T)
         labels.append(phase[frames])
     x, y = jax.device_put((np.concatenate(rows), np.concatenate(labels)))
 

@@ -52,9 +52,9 @@ def _places(job_bytes: float) -> list[Any]:
     return [chosen] * (1 if on_accelerator() else max(min(joblib.cpu_count(), _MOST_ON_CPU, int(ROOM / job_bytes)), 1))
 
 
-def map_jobs(function: Callable[[J], T], jobs: Sequence[J], job_bytes: float) -> Iterator[T]:
+def map_jobs(function: Callable[[J], T], jobs: Sequence[J], job_bytes: float = 1) -> Iterator[T]:
     """Yield `function(job)` in order, each job taking about `job_bytes`. Only a few run ahead of the reader."""
-    places = _places(job_bytes)[: len(jobs)]
+    places = _places(job_bytes)[: len(jobs)] if len(jobs) > 1 else []
     with one_blas_thread():  # in the reader's thread, since only one may set the limit
         yield from _side_by_side(function, jobs, places) if len(places) > 1 else map(function, jobs)
 

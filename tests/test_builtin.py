@@ -100,7 +100,7 @@ def test_features_are_means_over_seconds():
     def mean(start, end):
         return np.interp(np.linspace(start, end, 4001) + time[150], time, trace.height[:, 1]).mean()
 
-    features, here = next(segmenter.describe(trace, [np.array([150])]))[:, 0, 1], mean(-0.02, 0.02)
+    features, here = segmenter.describe(trace)(np.array([150]))[:, 0, 1], mean(-0.02, 0.02)
     ratio = np.sinh(features[0]) / np.sinh(features[14])  # the local unit cancels
     assert ratio == pytest.approx((mean(-0.03, -0.01) - here) / (mean(0.45, 0.8) - here), rel=0.01)
     assert np.sinh(features[18]) / 2 == pytest.approx(here, rel=1e-3)

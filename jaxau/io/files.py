@@ -147,10 +147,10 @@ def _lines(table: "pd.DataFrame") -> bytes:
     return rows.tobytes().translate(None, _FILL)
 
 
-def csv_bytes(table: "pd.DataFrame", for_excel: bool = False) -> bytes:
+def csv_bytes(table: "pd.DataFrame", for_excel: bool = False, header: bool = True) -> bytes:
     """A table as CSV. With `for_excel`, one with accents gets the byte-order mark by which Excel knows UTF-8."""
     parts, size = (
-        [",".join(map(_cell, table.columns)).encode(errors="replace") + b"\n"],
+        [",".join(map(_cell, table.columns)).encode(errors="replace") + b"\n"] * header,
         2**20 // max(table.shape[1], 1),
     )
     parts += [_lines(table.iloc[start : start + size]) for start in range(0, len(table) * bool(table.size), size)]

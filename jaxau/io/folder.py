@@ -1,6 +1,7 @@
 """An output folder that never loses a person's work."""
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
@@ -16,6 +17,7 @@ from jaxau.io.files import PathLike, digest, write_bytes
 
 LEDGER = ".jaxau-written"
 STATE = ".jaxau"
+_FOLDED = "/"  # in the ledger, marks a name without its capitals
 _ABANDONED = 3600  # seconds after which an untouched scratch file is taken for a killed run's
 
 
@@ -75,7 +77,14 @@ class OutputFolder:
 
     def has_other_case(self, names: Collection[str]) -> bool:
         """Whether a file has one of these names but for capitals, and would be the same file on macOS or Windows."""
-        return not set(map(str.casefold, names)).isdisjoint(map(str.casefold, set(os.listdir(self.path)) - set(names)))
+        new = {name.casefold() for name in names if self.owner(name) is None}
+        if not any(name in self._present or tag(_FOLDED + name) in self._owners for name in new):
+            return False  # listing the folder for each of thousands of recordings would take longer than they do
+        return not new.isdisjoint(map(str.casefold, set(os.listdir(self.path)) - set(names)))
+
+    @functools.cached_property
+    def _present(self) -> set[str]:
+        return set(map(str.casefold, os.listdir(self.path)))
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -94,6 +103,10 @@ class OutputFolder:
         path = self._partial()
         try:
             yield path
+        except OSError as error:
+            if error.filename is not None:
+                raise
+            raise OSError(error.errno, f"could not be written to ({error.strerror})", str(self.path)) from error
         finally:
             path.unlink(missing_ok=True)
 
@@ -123,7 +136,7 @@ class OutputFolder:
                     with partial.open("rb+") as file:
                         os.fsync(file.fileno())
                     changes[name] = partial.name
-                    lines.append(f"\n{tag(name)} {digest(partial)} {owner}")
+                    lines.append(f"\n{tag(name)} {digest(partial)} {owner}\n{tag(_FOLDED + name.casefold())} - {owner}")
                 with (self.path / LEDGER).open("a") as ledger:
                     ledger.write("".join(lines))
                 write_bytes(self._journal, json.dumps(changes).encode())
@@ -151,6 +164,14 @@ class OutputFolder:
             self.commit(files, owner, [name for name in stale if self.is_replaceable(name)])
 
 
+@functools.lru_cache(4)
+def _as_of(path: Path, *state: int) -> OutputFolder:
+    return OutputFolder(path)
+
+
 def unchanged(path: Path) -> bool:
-    """Whether a file is, byte for byte, what jaxau wrote there."""
-    return path.is_file() and OutputFolder(path.parent).is_replaceable(path.name)
+    """Whether a file is, byte for byte, what jaxau wrote there. The ledger is read again only if it has changed."""
+    if not (path.is_file() and (path.parent / LEDGER).exists()):
+        return False
+    state = (path.parent / LEDGER).stat()
+    return _as_of(path.parent.absolute(), state.st_ino, state.st_size, state.st_mtime_ns).is_replaceable(path.name)

@@ -189,7 +189,7 @@ def _body(file: TextIO, delimiter: str, width: int, keep: Iterable[int], text: b
         chunksize=max(2**22 // width, 1),
     )
     with chunks:
-        return pd.concat([chunk.loc[chunk.notna().any(axis=1), list(keep)] for chunk in chunks])
+        return pd.concat([chunk.loc[chunk.notna().to_numpy().any(axis=1), list(keep)] for chunk in chunks])
 
 
 def _without_trimmings(cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:

@@ -97,7 +97,8 @@ def time_course(table: pd.DataFrame, by: Sequence[str]) -> Figure:
             (keys[names[place]],) = axes.plot(mean, color=colour, linewidth=1.2)
             axes.fill_between(mean.index, mean - error, mean + error, color=colour, alpha=0.2, linewidth=0)
         if not few:
-            axes.plot(means, color="0.8", linewidth=0.5)
+            broken = np.pad(means.to_numpy(float), ((0, 1), (0, 0)), constant_values=np.nan)  # all as one line
+            axes.plot(np.resize(np.append(means.index, 0), broken.size), broken.T.ravel(), color="0.8", linewidth=0.5)
             (keys[f"mean of the {len(names)} groups"],) = axes.plot(means.mean(axis=1), color="black")
         axes.set_title(literal(au), fontsize=10)
         axes.set(ylim=(0, None), xlim=(0, None))

@@ -1,7 +1,7 @@
 """From traces to phases: a small network reads each trace's shape, and the chain keeps the phases in order."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -13,6 +13,7 @@ from jaxau.core import chain, mlp
 from jaxau.core.arrays import bucket, pad
 from jaxau.core.programs import compiled
 from jaxau.data import APEX, NEUTRAL, frame_rate
+from jaxau.parallel import map_jobs
 from jaxau.pretrained import weights as shipped
 from jaxau.results.events import event_spans, frame_edges
 
@@ -25,7 +26,7 @@ _NO = -np.inf
 _STEPS = np.array(
     [[0, -1, _NO, _NO], [_NO, 0, 0, _NO], [_NO, _NO, 0, 0], [0, _NO, _NO, 0]], np.float32
 )  # from row to column
-_BLOCK, _DESCRIBED = 2**14, 2**12  # frames that are decoded together, and described together
+_BLOCK, _DESCRIBED = 2**14, 2**13  # frames that are decoded together, and described together
 
 
 @compiled
@@ -48,8 +49,8 @@ def _highest(trace: Trace, values: np.ndarray, seconds: float) -> np.ndarray:
     return np.maximum(ndimage.maximum_filter1d(values, size, axis=0), 0)
 
 
-def describe(trace: Trace, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """The network's features at each block of frames, (22, F, A). They are means over seconds, at any frame rate."""
+def describe(trace: Trace) -> Callable[[np.ndarray], np.ndarray]:
+    """From F frame numbers to the network's features, (22, F, A). They are means over seconds, at any frame rate."""
     edges = frame_edges(trace.time)
     knots = np.concatenate([[edges[0] - 9], trace.time, [edges[-1] + 9]])
     levels, steps = np.pad(np.maximum(trace.height, -0.5), ((1, 1), (0, 0)), mode="edge"), np.diff(knots)
@@ -63,7 +64,8 @@ def describe(trace: Trace, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]
 
     level = ((integral(trace.time + 0.02) - integral(trace.time - 0.02)) / 0.04).astype(np.float32)
     heights: tuple[np.ndarray, ...] = level, *(_highest(trace, level, seconds) for seconds in (_NEAR, _FAR))
-    for frames in blocks:
+
+    def at(frames: np.ndarray) -> np.ndarray:
         here, near, far = (part[frames] for part in heights)
         unit, columns = np.sqrt((near + 0.3) * (far + 0.3)), []
         for side in (-_SCALES, _SCALES):
@@ -71,7 +73,9 @@ def describe(trace: Trace, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]
             columns += [*np.arcsinh((sums / np.diff(side).astype(np.float32)[:, None, None] - here) * (6 / unit))]
         columns += [3 * here / (far + 0.3), 2 * here / (near + 0.3), np.arcsinh(2 * here), np.arcsinh(2 * near)]
         columns += [np.log(np.clip(trace.noise / unit, 0.005, 1)) / 2 + 1.5, 0 * here + 2 * trace.blinks]
-        yield np.array(columns, np.float32)
+        return np.array(columns, np.float32)
+
+    return at
 
 
 def _settled(phase: np.ndarray, height: np.ndarray) -> np.ndarray:
@@ -99,10 +103,14 @@ def _probabilities(trace: Trace, chosen: np.ndarray, weights: mlp.Weights) -> np
     """Of each phase, (A, T, 4). Frames that are not `chosen` (T, A) are neutral."""
     found = np.zeros((*chosen.shape[::-1], 4), np.float32)
     found[..., NEUTRAL], rows, size = 1, np.flatnonzero(chosen.any(1)), _DESCRIBED // chosen.shape[1] + 1
-    blocks = np.split(rows, range(size, len(rows), size))
-    for frames, features in zip(blocks, describe(trace, blocks)):
+    features = describe(trace)
+
+    def fill(frames: np.ndarray) -> None:
         row, au = np.nonzero(chosen[frames])
-        found[au, frames[row]] = special.softmax(mlp.apply(weights, "segmenter", features[:, row, au].T).T.copy(), 0).T
+        odds = mlp.apply(weights, "segmenter", features(frames)[:, row, au].T)
+        found[au, frames[row]] = special.softmax(odds.T.copy(), 0).T
+
+    list(map_jobs(fill, np.split(rows, range(size, len(rows), size))))
     return found
 
 

@@ -63,8 +63,13 @@ class Analysis:
     @property
     def frames(self) -> pd.DataFrame:
         """A row for each frame."""
-        cut = {"cut": np.isin(np.arange(len(self.recording)), self.cuts).astype(np.int8)} if self.head else {}
-        return frame_table(self.recording, self.predictions, {**self.head, **cut})
+        return self.some_frames(slice(None))
+
+    def some_frames(self, rows: slice) -> pd.DataFrame:
+        """A stretch of `frames`."""
+        head = {name: values[rows] for name, values in self.head.items()}
+        head |= {"cut": np.isin(range(len(self.recording))[rows], self.cuts).astype(np.int8)} if head else {}
+        return frame_table(self.recording.rows(rows), {k: p.rows(rows) for k, p in self.predictions.items()}, head)
 
     @functools.cached_property
     def events(self) -> pd.DataFrame:

@@ -21,18 +21,23 @@ class Prediction(NamedTuple):
     rest: float | None = None  # the level that the built-in model took as rest
     rest_frame: int | None = None  # a row that shows the rest face
 
+    def rows(self, which: slice) -> "Prediction":
+        """The prediction for a stretch of frames."""
+        return self._replace(**{name: getattr(self, name)[which] for name in _each_frame(self)})
+
 
 Predictions = dict[tuple[str, Task], Prediction]
+
+
+def _each_frame(found: Prediction) -> list[str]:
+    return [name for name in ("values", "score", "probabilities", "level", "sides") if getattr(found, name) is not None]
 
 
 def joined(shots: Sequence[Prediction]) -> Prediction:
     """Predictions for stretches that follow one another, as one. Thresholds and rest are the longest stretch's."""
     lengths = [len(shot.values) for shot in shots]
     main = shots[longest := int(np.argmax(lengths))]
-    each_frame = (
-        name for name in ("values", "score", "probabilities", "level", "sides") if getattr(main, name) is not None
-    )
-    whole: dict[str, Any] = {name: np.concatenate([getattr(shot, name) for shot in shots]) for name in each_frame}
+    whole: dict[str, Any] = {name: np.concatenate([getattr(s, name) for s in shots]) for name in _each_frame(main)}
     return main._replace(
         **whole, rest_frame=None if main.rest_frame is None else main.rest_frame + sum(lengths[:longest])
     )

@@ -21,6 +21,7 @@ from jaxau.io.folder import OutputFolder
 from jaxau.io.manifest import FRAMES, Source
 from jaxau.io.tables import stem
 from jaxau.io.video import is_video
+from jaxau.parallel import map_jobs
 from jaxau.results import pairs, report_pictures
 from jaxau.results.analysis import Analysis
 from jaxau.results.events import frame_edges
@@ -31,6 +32,7 @@ from jaxau.results.study_measures import frames_of
 from jaxau.results.timeline import timeline_png
 
 _MEDIA = (".mp4", ".mov", ".avi", ".mpg")
+_BLOCK = 2**13  # frames
 
 
 def _face_number(analysis: Analysis) -> int | None:
@@ -159,8 +161,26 @@ def _coding(analysis: Analysis, face: int | None) -> Mapping[str, np.ndarray] | 
     return with_labels([source], [analysis.recording])[0].labels
 
 
+def _write_frames(path: Path, analysis: Analysis, carried: Mapping[str, object]) -> str:
+    """Write the frames file a block at a time, so that a long one is never whole in memory. Gives its hash."""
+
+    def text(start: int) -> bytes:
+        return csv_bytes(with_columns(analysis.some_frames(slice(start, start + _BLOCK)), carried), header=not start)
+
+    written = hashlib.sha256()
+    with path.open("wb") as file:
+        for block in map_jobs(text, range(0, len(analysis.recording), _BLOCK)):
+            file.write(block)
+            written.update(block)
+    return written.hexdigest()
+
+
 def _render(
-    folder: OutputFolder, analyses: Sequence[Analysis], faces: Sequence[int | None], record: Record
+    folder: OutputFolder,
+    analyses: Sequence[Analysis],
+    faces: Sequence[int | None],
+    record: Record,
+    scratch: contextlib.ExitStack,
 ) -> tuple[dict[str, bytes | Path], Record]:
     """The files of a source but its review videos, and its record filled in."""
     source, time, people = analyses[0].source, analyses[0].recording.time, []
@@ -172,8 +192,8 @@ def _render(
         row = _manifest_row(source, folder.path, name, face, name + FRAMES if before_zero else labels)
         carried = ({"subject": row["subject"]} if source.subject else {}) | source.carried
         people.append(_person(analysis, with_columns(analysis.events, carried), row))
-        files[name + FRAMES] = frames = csv_bytes(with_columns(analysis.frames, carried))
-        hashes[name + FRAMES] = hashlib.sha256(frames).hexdigest()
+        files[name + FRAMES] = frames = scratch.enter_context(folder.scratch())
+        hashes[name + FRAMES] = _write_frames(frames, analysis, carried)
         files[f"{name}.png"] = timeline_png(analysis)
         if time is not None and not together:
             files[labels] = eaf_bytes(_labels(analysis), time, folder.path, _media(source))
@@ -210,8 +230,8 @@ def write_results(
             dataclasses.replace(analysis, recording=analysis.recording.replace(name=name + ending))
             for analysis, ending in zip(analyses, endings)
         ]
-        files, new = _render(folder, named, faces, dataclasses.replace(record, name=name))
         with contextlib.ExitStack() as scratch:
+            files, new = _render(folder, named, faces, dataclasses.replace(record, name=name), scratch)
             for analysis, face in zip(named, faces) if record.run["review"] and not source.is_table else ():
                 file, video = f"{analysis.recording.name}.review.mp4", scratch.enter_context(folder.scratch())
                 files[file], new.files[file] = video, ""
