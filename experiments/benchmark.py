@@ -12,7 +12,7 @@ import platform
 from pathlib import Path
 
 import jax
-from bench import commands, fields, filters, regression, video
+from bench import commands, fields, filters, functions, regression, video
 
 BENCHMARKS = {
     function.__name__: function
@@ -20,7 +20,7 @@ BENCHMARKS = {
         *(video.tracking, commands.start_up, commands.tables, commands.training, video.video_720p),
         *(filters.lbp, filters.gabor, fields.intersections, fields.chi_loss, fields.crf_iteration, fields.chain_scans),
         *(fields.sweep, fields.scaling, regression.pls, regression.nested_hpls, regression.paper_experiment),
-        regression.large_training,
+        *(regression.large_training, functions.functions, functions.hosts),
     )
 }
 
@@ -30,6 +30,7 @@ def main():
     arguments.add_argument("names", nargs="*", default=list(BENCHMARKS))
     arguments.add_argument("--data", type=lambda path: Path(path).resolve())
     options = arguments.parse_args()
+    os.environ["JAXAU_CACHE_GB"] = "0"  # so that a first call in this process finds nothing kept
     print(f"{platform.machine()}, {os.cpu_count()} cores, {jax.devices()[0].device_kind}, jax {jax.__version__}\n")
     print("| Work | Cold / warm | Against | Its time | Times as fast | Notes |\n|---|---|---|---|---|---|")
     for name in options.names:

@@ -17,6 +17,10 @@ import jaxau
 POOL = 40
 
 
+def coded_only(data, subjects):
+    return jaxau.Dataset([r if r.subject in subjects else r.replace(labels={}) for r in data], data.recipe)
+
+
 def main():
     arguments = datasets.parser(__doc__)
     arguments.add_argument("--draws", type=int, default=10)
@@ -26,21 +30,30 @@ def main():
     config, recipe = jaxau.method("phase")
     data, rng = jaxau.features.extract(study, recipe, progress=True), np.random.default_rng(0)
     test, built_in = data.select(data.subjects[POOL:]), jaxau.score_model(study[POOL:]).scores.set_index("au").f1
-    rows = {"built-in": built_in}
+    rows, pool = {"built-in": built_in}, data.select(data.subjects[:POOL])
     for clips, draws in ((3, options.draws), (10, options.draws // 3), (POOL, 1)):
-        chosen = (data.select(rng.choice(data.subjects[:POOL], clips, replace=False)) for _ in range(draws))
-        results = (jaxau.cross_dataset(jax.random.key(0), config, own, test) for own in chosen)
+        chosen = [rng.choice(pool.subjects, clips, replace=False) for _ in range(draws)]
+        results = (jaxau.cross_dataset(jax.random.key(0), config, pool.select(own), test) for own in chosen)
         scores = pd.DataFrame([result.scores.set_index("au").f1 for result in results])
         rows |= {f"{clips} clips, mean of {draws}": scores.mean(), f"{clips} clips, worst": scores.min()}
+        if clips < POOL:
+            results = (jaxau.cross_dataset(jax.random.key(0), config, coded_only(pool, own), test) for own in chosen)
+            scores = pd.DataFrame([result.scores.set_index("au").f1 for result in results])
+            rows |= {
+                f"{clips} clips and the rest uncoded, mean": scores.mean(),
+                f"{clips} and uncoded, worst": scores.min(),
+            }
     print(pd.DataFrame(rows).T.round(3))
     spans = pd.read_csv(options.data / "real_clips" / "checks.csv").query("au in @built_in.index")
-    for clips in (0, 3, 10, len(data)):
-        models = jaxau.train(jax.random.key(0), config, data.select(data.subjects[:clips])) if clips else []
-        sources = [jaxau.io.Source(options.data / "real_clips" / f"{name}.mp4") for name in spans["clip"].unique()]
+    studies = {"0 clips": None} | {f"{clips} clips": data.select(data.subjects[:clips]) for clips in (3, 10, len(data))}
+    studies |= {f"{clips} clips and the rest uncoded": coded_only(pool, data.subjects[:clips]) for clips in (3, 10)}
+    for name, own in studies.items():
+        models = jaxau.train(jax.random.key(0), config, own) if own else []
+        sources = [jaxau.io.Source(options.data / "real_clips" / f"{clip}.mp4") for clip in spans["clip"].unique()]
         frames = {found.source.name: found.frames for found in jaxau.analyse(sources, models)}
         plain = spans[spans.acting.isin(["yes", "no"])]
         right = pd.Series([real_faces.holds(frames[span.clip], span) for span in plain.itertuples()], plain.index)
-        print(f"Real spans after {clips} clips:", right.groupby(plain.acting).agg(["sum", "size"]).to_dict("index"))
+        print(f"Real spans after {name}:", right.groupby(plain.acting).agg(["sum", "size"]).to_dict("index"))
 
 
 if __name__ == "__main__":

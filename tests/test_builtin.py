@@ -113,3 +113,16 @@ def test_the_script_rebuilds_a_segmenter_like_the_shipped_one():
         found = np.concatenate([phase for phase, _ in segmenter.segment(unseen, weights)])
         assert f1(np.concatenate(true) * 1.0, found) > 0.75
         assert set(np.diff(found[: len(true[0])]) % 4) <= {0, 1}
+
+
+def test_a_slow_partial_blink_is_not_taken_for_a_change_of_gaze():
+    x = np.random.default_rng(0).normal(0, 0.02, 900)
+    for start, frames, height in ((100, 7, 1.0), (300, 7, 1.0), (500, 19, 0.7), (700, 7, 1.0)):
+        x[start : start + frames] += height * np.minimum(3 * np.hanning(frames + 2)[1:-1], 1)
+    (found,) = jaxau.builtin.from_traces([jaxau.Recording.of(x, columns=["AU45"], fps=30)])
+    assert [round(start, -2) for start, _ in jaxau.events.event_spans(found["AU45", "phase"].values)] == [
+        100,
+        300,
+        500,
+        700,
+    ]

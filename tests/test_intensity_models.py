@@ -95,6 +95,20 @@ def test_thinning_is_announced_and_keeps_every_active_frame(monkeypatch):
     assert errors(trained, trace(9)).mean() < 0.2
 
 
+@pytest.mark.parametrize("config", [hpls.Config(), hpls.Config.paper(), jaxau.pls.Config()])
+def test_a_large_wide_study_trains_on_every_frame_and_as_well(config, monkeypatch):
+    rng = np.random.default_rng(0)
+    mix = rng.normal(0, 0.2, (2, 300))
+    *known, new = (
+        r.replace(features=np.float32(r.features @ mix + rng.normal(size=(len(r), 300))), columns=()) for r in traces(6)
+    )
+    whole, info = hpls.fit(KEY, config, Dataset(known), "AU12")
+    monkeypatch.setattr(train, "MOST_VALUES", 280 * len(info.target))
+    reduced, also = hpls.fit(KEY, config, Dataset(known), "AU12")
+    assert len(also.target) == len(info.target) and not np.array_equal(reduced.weights.scale, whole.weights.scale)
+    assert errors(reduced, new).mean() < errors(whole, new).mean() + 0.05
+
+
 @pytest.mark.parametrize("method", [hpls, jaxau.pls, jaxau.rbf_pls])
 def test_arrays_take_any_targets_in_any_unit_and_a_test_subject_leaves_no_trace(method):
     rng = np.random.default_rng(0)

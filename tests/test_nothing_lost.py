@@ -69,7 +69,7 @@ def test_a_run_killed_between_files_is_finished_by_the_next(tmp_path, monkeypatc
     out, left, replace = tmp_path / "out", iter(range(renames)), Path.replace
 
     def dying(path, target):
-        if next(left, None) is None:
+        if Path(target).suffix != ".partial" and next(left, None) is None:  # staging changes nothing yet
             raise KeyboardInterrupt
         return replace(path, target)
 
@@ -153,3 +153,12 @@ def test_numbers_stay_numbers_and_text_stays_text(tmp_path):
     for name in "xy":
         write_predictions([Source(write(tmp_path / f"{name}.csv", early.to_csv(index=False)))], [], tmp_path / "out")
     assert pd.read_csv(tmp_path / "out" / "events.csv").start.tolist() == pytest.approx([-1, -1], abs=0.1)
+
+
+def test_a_name_that_differs_only_in_capitals_is_seen_whoever_wrote_it_and_when(tmp_path):
+    write(tmp_path / "Mine.eaf", "mine")
+    folder = OutputFolder(tmp_path)
+    assert folder.has_other_case(["mine.eaf"]) and not folder.has_other_case(["later.eaf"])
+    OutputFolder(tmp_path).commit({"Later.eaf": b""}, "other")
+    with folder.locked():
+        assert folder.has_other_case(["later.eaf"]) and not folder.has_other_case(["Later.eaf"])

@@ -125,3 +125,24 @@ def test_where_the_face_does_what_no_clip_showed_the_built_in_level_decides(mode
     assert (model.predict([new])[0].values > 0).any()
     new.features[:, COLUMNS.index("AU18")] = 3
     assert not model.predict([new])[0].values.any()
+
+
+def test_uncoded_recordings_sharpen_a_weak_trace_and_count_as_trainees():
+    def faint(seed):
+        r = person(seed, frames=150)
+        r.features[:, len(COLUMNS) :] += np.random.default_rng(seed).normal(0, 12, (150, 720))
+        return r
+
+    coded, new = [faint(0), faint(1)], [faint(seed) for seed in range(30, 34)]
+    models = [trained(coded + [faint(seed).replace(labels={}) for seed in range(2, last)]) for last in (2, 20)]
+    true = np.concatenate([r.labels["AU12_intensity"] for r in new])
+    alone, helped = (np.corrcoef(true, np.concatenate([p.score for p in m.predict(new)]))[0, 1] for m in models)
+    assert 1 - helped < 0.7 * (1 - alone)
+    assert [model.trained_on("p5") for model in models] == [False, True]
+
+
+def test_a_test_subjects_uncoded_recording_never_reaches_its_fold():
+    extra = [person(7).replace(labels={}, subject="p0"), person(8).replace(labels={})]
+    data = jaxau.Dataset([*map(person, range(3)), *extra], BuiltIn())
+    used = {t.test.subjects[0]: [r.name for r in t.job.uncoded] for t in jaxau.evaluation.trials(KEY, data, "phase")}
+    assert used == {"p0": ["p8"], "p1": ["p7", "p8"], "p2": ["p7", "p8"]}

@@ -2,7 +2,6 @@
 
 import functools
 import sys
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +9,20 @@ import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 
 import jaxau
-from bench.timing import Timed, at_best_spread, at_best_threads, faster, process, side_by_side, timed
+from bench.timing import (
+    Timed,
+    at_best_spread,
+    at_best_threads,
+    faster,
+    in_a_new_process,
+    process,
+    python,
+    side_by_side,
+    timed,
+)
 from jaxau.core import cluster
 from jaxau.core import pls as core_pls
+from jaxau.core.programs import compiled
 from jaxau.evaluation.metrics import pcc
 
 
@@ -54,9 +64,18 @@ def with_sklearn(x, y, test):
     return np.cumsum(model.transform(test) * model.y_loadings_[0], 1).T + y.mean()
 
 
-def pls():
+def pls_problem():
     x, y = wide_data(np.random.default_rng(0), 400, 9000)
-    y, fold = y[:, 0], np.arange(400) % 5
+    return x, y[:, 0], np.arange(400) % 5
+
+
+def first_pls():
+    problem = jax.device_put(pls_problem())
+    print(timed(lambda: core_pls.cross_validate(*problem, 20, 5), 0).cold)
+
+
+def pls():
+    x, y, fold = pls_problem()
     on_device = jnp.asarray(x)
     ours = timed(lambda: core_pls.cross_validate(on_device, y, fold, 20, 5), 10)
     peers = (
@@ -68,6 +87,10 @@ def pls():
         theirs = at_best_threads(functools.partial(out_of_fold, peer, x.astype(dtype), y.astype(dtype), fold))
         error = np.abs(ours.result[..., 0] - theirs.result).max()
         yield faster("PLS, 5 folds, 20 components, 400 x 9,000", ours, name, theirs.warm, f"within {error:.0e} SD")
+        if name == "ikpls, float64":
+            yield faster(
+                "The same, in a new process", in_a_new_process("regression", "first_pls()"), name, theirs.warm, ""
+            )
 
 
 @jax.jit
@@ -94,23 +117,38 @@ def ikpls_branches(x, y, fold, test, size):
     return total, depth
 
 
-def nested_hpls():
+def nested_problem():
     x, y = wide_data(np.random.default_rng(0), 400, 7200)
-    x, y, outer, config = (x - x.mean(0)) / x.std(0), y[:, 0], np.arange(400) // 40, jaxau.hpls.Config.paper()
+    return (x - x.mean(0)) / x.std(0), y[:, 0]
 
-    def ours(x, y, test):
-        return jax.jit(jaxau.hpls.Tree.__call__)(config.regress(None, x, y, np.arange(len(y)) % 5)[0], test)
 
+def nested(fit_predict, x, y, each=side_by_side):  # as `cross_validate` runs its folds
+    outer = np.arange(400) // 40
+    return np.concatenate(list(each(lambda k: fit_predict(x[outer != k], y[outer != k], x[outer == k]), range(10))))
+
+
+_predict = compiled(jaxau.hpls.Tree.__call__, once=True)
+
+
+def with_hpls(x, y, test):
+    return _predict(jaxau.hpls.Config.paper().regress(None, x, y, np.arange(len(y)) % 5)[0], test)
+
+
+def first_nested():
+    print(timed(functools.partial(nested, with_hpls, *nested_problem()), 0).cold)
+
+
+def nested_hpls():
     def theirs(x, y, test):
         return np.divide(*ikpls_branches(x, y, np.arange(len(y)) % 5, test, len(y)))
 
-    def nested(fit_predict, x, each):
-        return np.concatenate(list(each(lambda k: fit_predict(x[outer != k], y[outer != k], x[outer == k]), range(10))))
-
-    mine = timed(lambda: nested(ours, x, side_by_side))  # as `cross_validate` runs its folds
-    peer = at_best_spread(functools.partial(nested, theirs, x.astype(float)), 1)
+    x, y = nested_problem()
+    mine = timed(lambda: nested(with_hpls, x, y))
+    peer = at_best_spread(functools.partial(nested, theirs, x.astype(float), y), 1)
     agreement = f"PCC {pcc(y, mine.result):.4f} against {pcc(y, peer.result):.4f}"
     yield faster("Nested hPLS, 10 x 5 folds, 400 x 7,200", mine, "the same on ikpls", peer.warm, agreement)
+    again = in_a_new_process("regression", "first_nested()")
+    yield faster("The same, in a new process", again, "the same on ikpls", peer.warm, "")
 
 
 def intensity_study(x, levels, subjects):
@@ -153,8 +191,6 @@ def train_large():
 
 
 def large_training():
-    code = f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})\n"
-    code += "from bench.regression import train_large; train_large()"
-    _, peak, seconds = process(sys.executable, "-c", code)
+    _, peak, seconds = process(sys.executable, "-c", python("regression", "train_large()"))
     ours = Timed(float(seconds), float(seconds))
     yield faster("Training hPLS, 100,000 x 7,200", ours, "", None, f"{peak:,.0f} MB, of which the data are 2,880")

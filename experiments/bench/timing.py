@@ -3,7 +3,9 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -66,6 +68,19 @@ def process(*arguments, check=True, **options):
     *output, last = done.stdout.splitlines()
     seconds, peak = map(float, last.split())
     return Process(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), "\n".join(output))
+
+
+def python(module, call):
+    """Code for another process, which makes a call of one of these modules."""
+    paths = [str(Path(__file__).parents[1]), *sys.path]
+    return f"import sys; sys.path[:0] = {paths!r}; from bench import {module}; {module}.{call}"
+
+
+def in_a_new_process(module, call):
+    """The seconds that a call prints, with an empty cache, and again with the programs that it left there."""
+    with tempfile.TemporaryDirectory() as cache:
+        env = os.environ | {"JAXAU_CACHE_DIR": cache, "JAXAU_CACHE_GB": "5"}
+        return Timed(*(float(process(sys.executable, "-c", python(module, call), env=env).output) for _ in range(2)))
 
 
 def show(seconds):

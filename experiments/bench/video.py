@@ -23,7 +23,6 @@ CLIP = 250  # frames at 25 a second
 def workshop():
     """A scratch folder with a synthetic study and a phase model trained on it."""
     scratch = tempfile.TemporaryDirectory()
-    os.environ["JAXAU_CACHE_GB"] = "0"
     study = jaxau.io.read_manifest(jaxau.synthetic.write_study(Path(scratch.name), 5, CLIP))
     models = jaxau.train(jax.random.key(0), jaxau.kcorf.Config(), jaxau.features.extract(study[1:]))
     return scratch, study[0], models

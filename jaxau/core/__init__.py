@@ -1,4 +1,4 @@
-"""Pure JAX numerics with no I/O, for use under `jit`, `grad` and `vmap`."""
+"""Pure JAX numerics, for use under `jit`, `grad` and `vmap`."""
 
 from jaxau.core import (
     calibration,

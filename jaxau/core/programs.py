@@ -20,6 +20,7 @@ from typing import Any
 import jax
 import jaxlib
 import numpy as np
+import optax
 from jax.experimental import serialize_executable
 
 from jaxau import cache_folder
@@ -52,7 +53,9 @@ def _quick_options(level: int | None, loops: bool) -> dict[str, Any]:
 def _installation() -> str:
     """All that a program depends on, other than its arguments and JAX's settings."""
     processor = platform.node(), platform.machine(), np.show_config("dicts")["SIMD Extensions"]
-    return repr((_SOURCES, jax.__version__, jaxlib.__version__, processor, os.environ.get("XLA_FLAGS")))
+    return repr(
+        (_SOURCES, jax.__version__, jaxlib.__version__, optax.__version__, processor, os.environ.get("XLA_FLAGS"))
+    )
 
 
 def _keeping() -> bool:
@@ -80,7 +83,7 @@ def _load_lapack() -> None:
 
 def _kept(path: Path, build: Callable[[], jax.stages.Compiled]) -> jax.stages.Compiled:
     """The program in a file; or if that is absent or damaged, the one that `build` gives, which is put there."""
-    with contextlib.suppress(OSError, zlib.error):
+    with contextlib.suppress(OSError, zlib.error, jax.errors.JaxRuntimeError):
         content = zlib.decompress(path.read_bytes())  # its checksum shows damage, and a write that was cut short
         path.touch()
         if b"lapack_" in content:

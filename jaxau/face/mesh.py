@@ -72,7 +72,9 @@ def read(weights: Mapping[int, Array], crops: Array, mirrored: Array) -> Mesh:
         for found in (points, points.at[:, :468].set(coarse / SIZE))
     )
     edges = jax.vmap(brows.edges)(crops[..., 1:2].astype(points.dtype), points * SIZE)
-    rows = sum(jnp.unstack(crops.astype(points.dtype).reshape(count, SIZE // 4, 4, -1), axis=2))  # `mean` is slower
-    blurred = sum(jnp.unstack(jnp.reshape(rows, (count, SIZE // 4, SIZE // 4, 4, 3)), axis=3)) / 16
+    blurred = crops.astype(points.dtype)
+    for blocks in ((count, SIZE // 4, 4, -1), (count, -1, 4, 3)):  # down, then across; on a CPU `mean` is slower
+        blurred = functools.reduce(jnp.add, jnp.unstack(blurred.reshape(blocks), axis=2)) / 4
+    blurred = blurred.reshape(count, SIZE // 4, SIZE // 4, 3)
     look = jnp.log(jax.vmap(graph.sample)(blurred, points[:, :468:4, :2] * (SIZE // 4)) + 16)
     return Mesh(points, presence.reshape(count), appearance, edges, look.reshape(count, -1), mirrored, rough)

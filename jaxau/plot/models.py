@@ -18,6 +18,8 @@ from jaxau.study import base
 from jaxau.study.models import FieldModel, IntensityModel
 from jaxau.study.tuned import TunedModel
 
+_SQUARED = "share of squared weight"
+
 
 def has_map(model: base.Model) -> bool:
     """Whether the model has weights that lie over the face."""
@@ -50,7 +52,7 @@ def _over_faces(models: Any, grid_of: Any, label: str) -> Figure:
         extent = (-0.5, grid.shape[1] * cell - 0.5, grid.shape[0] * cell - 0.5, -0.5)
         shown = axes.imshow(grid, cmap="autumn", vmin=0, alpha=0.8 * grid / grid.max(), extent=extent)
         axes.set(title=literal(model.au), xticks=[], yticks=[], ylim=(model.recipe.crop.height - 0.5, -0.5))
-        figure.colorbar(shown, ax=axes, label=label, shrink=0.8)
+        figure.colorbar(shown, ax=axes, label=_SQUARED if isinstance(model, TunedModel) else label, shrink=0.8)
     return figure
 
 
@@ -69,7 +71,7 @@ def regression_weights(models: IntensityModel | Sequence[Any]) -> Figure:
         squares = weights.reshape(-1, weights.shape[-1])[0].reshape(-1, crop.height // BLOCK, crop.width // BLOCK) ** 2
         return squares.sum(0) / squares.sum(), BLOCK
 
-    return _over_faces(models, grid_of, "share of squared weight")
+    return _over_faces(models, grid_of, _SQUARED)
 
 
 def latent_space(info: regression.Info, nodes: int = 3) -> Figure:

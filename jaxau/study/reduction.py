@@ -1,7 +1,7 @@
 """Principal axes for a study too large to copy, so that a linear method still trains on every frame."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -32,13 +32,13 @@ class Reduction(NamedTuple):
     def lifted(self, model: regression.Model) -> regression.Model:
         """A model of reduced frames as one of whole frames."""
 
-        def lift(weights: Array) -> np.ndarray:
+        def lift(weights: Array) -> Any:
             return np.asarray(weights * model.scale) @ self.axes.T
 
         regressor, personal = model.regressor._replace(weights=lift(model.regressor.weights)), model.personal
         if personal is not None:
             plain = personal.plain._replace(weights=lift(personal.plain.weights))
-            personal = personal._replace(direction=lift(personal.direction), plain=plain)  # type: ignore[arg-type]
+            personal = personal._replace(direction=lift(personal.direction), plain=plain)
         return model._replace(scale=self.scale, regressor=regressor, personal=personal)  # type: ignore[arg-type]
 
 
