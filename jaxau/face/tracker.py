@@ -21,7 +21,8 @@ __all__ = ["Tracker", "find_face", "unlikeness"]
 Choice = int | Literal["all"] | None
 T = TypeVar("T")
 
-_BATCH, _AHEAD = 2, 3  # frames that share a square, and how many such batches are read at once
+_BATCH = 2  # frames that share a square
+_AHEAD = 2  # batches that are read at once; with more, their squares would lag behind a moving face
 _SURVEY_EVERY = 64  # frames between looks for other faces
 _SEARCH_EVERY = 8  # frames between searches for a small face while there is none, and for newcomers among all
 _SAME, _SIMILAR = 0.13, 0.2  # the most `unlikeness` of one person: anywhere, and near where they were
