@@ -53,9 +53,8 @@ def _quick_options(level: int | None, loops: bool) -> dict[str, Any]:
 def _installation() -> str:
     """All that a program depends on, other than its arguments and JAX's settings."""
     processor = platform.node(), platform.machine(), np.show_config("dicts")["SIMD Extensions"]
-    return repr(
-        (_SOURCES, jax.__version__, jaxlib.__version__, optax.__version__, processor, os.environ.get("XLA_FLAGS"))
-    )
+    versions = [package.__version__ for package in (jax, jaxlib, optax)]
+    return repr((_SOURCES, versions, processor, os.environ.get("XLA_FLAGS")))
 
 
 def _keeping() -> bool:
@@ -120,14 +119,14 @@ def compiled(function: Any, *, once: bool = False, hot: bool = False, static_arg
         return threading.Lock(), []
 
     def program(*args: Any, meanwhile: Callable[[Any], Any] = lambda _: None) -> jax.stages.Compiled:
-        """If it must be compiled, `meanwhile` gets the shapes of its results, in another thread."""
+        """If it must be compiled, `meanwhile` is called with the shapes of its results while that goes on."""
 
         def build() -> jax.stages.Compiled:
-            with ThreadPoolExecutor(1) as pool:
-                staged = suiting(args).trace(*args)
-                other, built = pool.submit(meanwhile, staged.out_info), staged.lower().compile()
-            other.result()
-            return built
+            staged = suiting(args).trace(*args)
+            with ThreadPoolExecutor(1) as pool:  # only this thread has the caller's settings, which tracing needs
+                built = pool.submit(staged.lower().compile)
+                meanwhile(staged.out_info)
+            return built.result()
 
         arrays, fixed = split(args)
         leaves, tree = jax.tree.flatten(arrays)
