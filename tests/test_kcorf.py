@@ -134,7 +134,7 @@ def test_the_papers_chi_finds_the_region_and_says_that_it_stopped_at_its_limit(m
     with pytest.warns(UserWarning, match="stopped at its limit of 70 steps"):
         model, _ = kcorf.fit(KEY, config, jaxau.pack(counts, labels))
     assert model.region_weights.argmax() == 2 and model.region_weights[2] > 0.5
-    assert f1(labels[0], np.asarray(kcorf.decode(model, counts[0]))) > 0.75
+    assert f1(np.concatenate(labels), np.ravel(kcorf.decode(model, jaxau.pack(counts)))) > 0.82
     # The same from float histograms that `jit` closes over, with the tensor not kept in memory.
     monkeypatch.setattr(tangent, "MOST_BYTES", 0)
     floats = jaxau.pack([x / 200 for x in counts], labels)

@@ -56,7 +56,8 @@ def _settle(pictures: Sequence[Picture], squares: Sequence[Square]) -> list[Mesh
     """As `_read`, but again with better squares if these did not fit the faces."""
     meshes = _read(pictures, squares)
     better = [around(m.points) if m.presence > 0 else square for m, square in zip(meshes, squares)]
-    return _read(pictures, better) if sum(map(Square.distance, squares, better)) > _SLACK * len(squares) else meshes
+    off = np.array(list(map(Square.distance, squares, better)))
+    return _read(pictures, better) if off.mean() > _SLACK or np.ptp(off) > _SLACK else meshes  # the second, at a cut
 
 
 def _batches(items: Sequence[T]) -> list[Sequence[T]]:
