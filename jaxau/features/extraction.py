@@ -36,7 +36,7 @@ def _from_pictures(source: Source, recipe: Recipe, read: np.ndarray | None) -> R
     if not isinstance(recipe, Aligned):
         return pictures.tracked_features(source, recipe)
     track = pictures.face_track(source) if source.landmarks is None else None
-    marks = pictures.tracked_landmarks(track) if track else pictures.landmarks_of(source)
+    marks = pictures.landmarks_of(source, track)
     identity = (
         f"{recipe} {source.rotate} {source.span} {marks[2:]}".encode() + marks.frame.tobytes() + marks.points.tobytes()
     )

@@ -83,13 +83,13 @@ def tracked_landmarks(found: Track) -> Landmarks:
     return Landmarks.of(found.frame, geometry.alignment_points(found))
 
 
-def landmarks_of(source: Source) -> Landmarks:
-    """The given alignment points, or else the tracked ones."""
+def landmarks_of(source: Source, track: Track | None = None) -> Landmarks:
+    """The given alignment points, or else those of its `track`, which is found if it is not given."""
     if isinstance(source.landmarks, Landmarks):
         return source.landmarks
     if source.landmarks is not None:
         return read_landmarks(source.landmarks, source.face)
-    return tracked_landmarks(face_track(source))
+    return tracked_landmarks(track or face_track(source))
 
 
 def in_pixels(marks: Landmarks, picture: Picture) -> np.ndarray:

@@ -106,9 +106,12 @@ class OutputFolder:
         except OSError as error:
             if error.filename is not None:
                 raise
-            raise OSError(error.errno, f"could not be written to ({error.strerror})", str(self.path)) from error
+            raise self._unwritable(error) from error
         finally:
             path.unlink(missing_ok=True)
+
+    def _unwritable(self, error: OSError) -> OSError:
+        return OSError(error.errno, f"could not be written to ({error.strerror})", str(self.path))
 
     def _partial(self) -> Path:
         return self.path / STATE / f"{secrets.token_hex(6)}.partial"
@@ -143,7 +146,7 @@ class OutputFolder:
             except OSError as error:
                 for partial in staged:
                     partial.unlink(missing_ok=True)
-                raise OSError(error.errno, f"could not be written to ({error.strerror})", str(self.path)) from error
+                raise self._unwritable(error) from error
             self._refresh()
             self._apply(changes)
 

@@ -44,9 +44,9 @@ class Timeline(NamedTuple):
 
 def _band(states: np.ndarray, edges: np.ndarray, columns: int, height: int) -> np.ndarray:
     """Indices into `COLOURS`, (height, columns). Each column stacks the shares of its time, so all events show."""
-    bounds, lengths = np.linspace(edges[0], edges[-1], columns + 1), np.diff(edges)
     if (states == states[0]).all():
         return np.full((height, columns), int(states[0]) % len(COLOURS), np.uint8)
+    bounds, lengths = np.linspace(edges[0], edges[-1], columns + 1), np.diff(edges)
     spent = np.pad(np.cumsum(lengths * (states == _STACK[:-1, None]), axis=1), ((0, 0), (1, 0)))
     shares = np.cumsum(np.diff([np.interp(bounds, edges, own) for own in spent]), axis=0) / np.diff(bounds)
     tops = np.ceil(height * shares - 1e-3).astype(int).clip(0, height)

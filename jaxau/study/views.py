@@ -93,7 +93,7 @@ def _aligned(source: Source, groups: dict[Aligned, list[Model]], track: Track | 
         widths.update({model: part.shape[1] for model, part in zip(group, parts)})
         return np.hstack(parts)
 
-    marks = pictures.tracked_landmarks(track) if track and source.landmarks is None else pictures.landmarks_of(source)
+    marks = pictures.landmarks_of(source, track)
     reducers = {recipe: functools.partial(reduce, group) for recipe, group in groups.items()}
     for group, arrays in zip(groups.values(), pictures.aligned_features(source, marks, reducers)):
         recording = pictures.recording_of(source, **arrays)
